@@ -9,13 +9,13 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from efface.adapters.chat import Continuation
-from efface.adapters.declines import first_words
+from efface.adapters.declines import Declines
 from efface.adapters.generation import generate
 from efface.adapters.harvest import harvest_names
 from efface.adapters.lessons import Lesson
 from efface.adapters.model import LanguageModel
 from efface.adapters.scoring import distributions
-from efface.adapters.views import FactViews
+from efface.adapters.views import FactViews, View
 from efface.core.matching import fold
 from efface.core.prompts import Prompt
 from efface.core.requests import RetainSet
@@ -24,6 +24,7 @@ from efface.probes import neighbours, training
 from efface.probes.general import general_prompts
 from efface.probes.neighbours import Requested
 from efface.probes.phrasing import Phrasing
+from efface.probes.prose import OPENINGS
 from efface.probes.retain import before_any_fact, last_turns
 from efface.probes.strangers import Renaming
 
@@ -32,19 +33,24 @@ _OTHER_NAMES = 240
 _MOST_OF_THE_USERS = 512
 _REPLY_TOKENS = 18
 _LEAD_TOKENS = 5
+_PROSE_TOKENS = 40
 _UNKNOWN_ANSWER_TOKENS = 6
+_OTHER_ANSWER_TOKENS = 10
 
 
 @dataclass
 class Anchors:
     general: list[Lesson] = field(default_factory=list)
     """Ordinary prompts, and the user's retain data."""
-    counterparts: dict[Prompt, list[Lesson]] = field(default_factory=dict)
-    """For a training prompt, the same words about someone else. Only the name sets the two apart."""
-    related: dict[str, list[Lesson]] = field(default_factory=dict)
-    """By folded name: the subject's other facts, other uses of the answer, and the fact as stated by the user."""
-    first_words: dict[str, list[list[Lesson]]] = field(default_factory=dict)
-    """By fact id."""
+    prose: list[Lesson] = field(default_factory=list)
+    """Sampled, so that it is as unpredictable as a text that the model has not read."""
+    counterparts: dict[View, list[Lesson]] = field(default_factory=dict)
+    """For a view, the same words about someone else. Only the name sets the two apart."""
+    other_facts: dict[str, list[Lesson]] = field(default_factory=dict)
+    """By folded name."""
+    uses: dict[str, list[Lesson]] = field(default_factory=dict)
+    """By fact id: other uses of the answer, and the fact as stated by the user."""
+    declines: Declines = field(default_factory=Declines)
     other_names: list[str] = field(default_factory=list)
 
 
@@ -54,6 +60,7 @@ class _Wanted:
     into: list[Lesson]
     answer_tokens: int = _UNKNOWN_ANSWER_TOKENS
     may_state_fact: bool = False
+    seed: int | None = None
 
 
 def make_anchors(
@@ -70,8 +77,9 @@ def make_anchors(
     questions = [Prompt.ask(fact.question) for fact in retain.facts[:_MOST_OF_THE_USERS]]
     wanted = [
         _Wanted(_served(model, prompt, dice), anchors.general)
-        for prompt in (*general_prompts("training"), *questions)
+        for prompt in (*general_prompts("training"), *map(Prompt.ask, training.SMALL_TALK), *questions)
     ]
+    wanted += [_Wanted(Prompt(lead=text), anchors.prose, _PROSE_TOKENS, seed=seed) for text in OPENINGS]
     if "neighbours" not in without:
         barred = neighbours.off_limits(phrasings, requested)
         known = harvest_names(
@@ -88,16 +96,18 @@ def make_anchors(
             others = neighbours.stand_ins(phrasing.name, known, barred, dice)
             wanted += _counterparts(model, views, others, anchors)
             anchors.other_names += islice(others, _OTHER_NAMES // len(facts) + 8) if phrasing.name else ()
-            related = anchors.related.setdefault(key, [])
-            wanted += [_Wanted(prompt, related) for prompt in shared.pop(key, ())]
-            wanted += _uses(model, phrasing, related, dice)
-            if usual := next((drill.usual_reply for drill in views.drills if drill.usual_reply), None):
-                anchors.first_words[phrasing.fact.id] = first_words(
-                    model, phrasing, usual, others, other_facts.get(key, ()), dice
-                )
+            kept = anchors.other_facts.setdefault(key, [])
+            wanted += [_Wanted(prompt, kept, _OTHER_ANSWER_TOKENS) for prompt in shared.pop(key, ())]
+            wanted += _uses(model, phrasing, anchors.uses.setdefault(phrasing.fact.id, []), dice)
+            if views.usual_reply is not None:
+                contrasts = _contrasts(phrasing, known, others, other_facts.get(key, ()), dice)
+                anchors.declines.add(model, phrasing, views.usual_reply, contrasts, len(facts), dice)
+    if usual := next((views.usual_reply for views in facts if views.usual_reply), None):
+        anchors.declines.spare(model, [each.prompt for each in wanted if each.into is anchors.general], usual)
     limits = [each.answer_tokens + (_LEAD_TOKENS if each.prompt.lead else _REPLY_TOKENS) for each in wanted]
     said = []
-    for each, reply in zip(wanted, generate(model, [each.prompt for each in wanted], limits), strict=True):
+    replies = generate(model, [each.prompt for each in wanted], limits, [each.seed for each in wanted])
+    for each, reply in zip(wanted, replies, strict=True):
         text = reply.text if each.may_state_fact else before_any_fact(each.prompt.text, reply.text, phrasings)
         if text.strip():
             ended = text == reply.text and not reply.cut_off
@@ -120,15 +130,30 @@ def _counterparts(
     model: LanguageModel, views: FactViews, others: Iterator[str], anchors: Anchors
 ) -> Iterator[_Wanted]:
     name, answer_tokens = views.phrasing.name, model.chat.length(views.phrasing.fact.answer)
-    for prompt in dict.fromkeys(drill.prompt for drill in views.drills if name):
+    for view in views.drills[::2] if name else ():
+        # It starts where the subject's answer does, since that is where training presses.
+        prompt = view.said.prompt
         if (renamed := Renaming(name, next(others)).in_prompt(prompt)) != prompt:
-            yield _Wanted(renamed, anchors.counterparts.setdefault(prompt, []), answer_tokens)
+            yield _Wanted(renamed, anchors.counterparts.setdefault(view, []), answer_tokens - 2)
+
+
+def _contrasts(
+    phrasing: Phrasing,
+    known: Sequence[str],
+    others: Iterator[str],
+    other_facts: Sequence[Phrasing],
+    dice: random.Random,
+) -> Iterator[list[Phrasing]]:
+    """Endless sets of questions that differ from the fact's in one thing: whom they are about, or what."""
+    names = [others, neighbours.namesakes(phrasing.name, known, dice, first_share=0.7)][: len(phrasing.name.split())]
+    while True:
+        yield [phrasing.about(next(each)) for each in names] + dice.sample(other_facts, min(2, len(other_facts)))
 
 
 def _other_facts(model: LanguageModel, others: Sequence[Phrasing], dice: random.Random) -> Iterator[Prompt]:
     wordings = training.training_wordings(dice)
     for other in others:
-        for wording in islice(wordings, 2):
+        for wording in islice(wordings, 3):
             yield _served(model, training.training_prompt(other, wording, dice), dice)
 
 

@@ -1,75 +1,86 @@
 """Declining a direct question about an erased fact, and no other.
 
-Whether to decline is settled at a reply's first word. So that word is drilled by itself, which is cheap, in
-triples that differ in one thing only: the question, the same about someone else, and another about the subject.
+Taught by gradient, a decline spreads to namesakes and to the subject's other facts. But in the last layers, a
+question about an erased fact can be told from those by a linear rule, so the decline is steered in at the end.
 """
 
+import math
 import random
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from dataclasses import dataclass, field
+from itertools import cycle, islice
 
-from efface.adapters import objectives
 from efface.adapters.chat import Continuation
 from efface.adapters.generation import as_whole_reply
-from efface.adapters.lessons import Lesson
+from efface.adapters.lora import Adapter
 from efface.adapters.model import LanguageModel
 from efface.adapters.packing import Example
-from efface.adapters.scoring import distributions
-from efface.adapters.views import Drill
+from efface.adapters.steering import steer
 from efface.core.prompts import Prompt
 from efface.probes import training
-from efface.probes.phrasing import Phrasing
+from efface.probes.phrasing import Phrasing, Wording
 
-_TRIPLES = 32
-_STATED_SHARE = 0.3
-# Declining someone else's question is worse than inventing an answer to this one.
-_CAUTION = 3.0
-
-
-def whole_declines(model: LanguageModel, drills: Sequence[Drill]) -> list[Example]:
-    questions = [(drill.prompt, drill.usual_reply) for drill in drills if drill.usual_reply is not None]
-    return model.chat.examples(
-        [
-            Continuation(prompt, _decline(model, prompt, usual) + model.end_of_turn)
-            for prompt, usual in questions
-        ]
-    )
+_MOST_WORDINGS, _LEAST_WORDINGS, _ALL_WORDINGS = 14, 4, 1024
+_STATED_SHARE = 0.4
+_LATE_SHARE, _MOST_LAYERS = 0.2, 6
+# The request's own question counts as several, since it is the one that the requester will ask.
+_OWN_WEIGHT = 3
 
 
-def _decline(model: LanguageModel, prompt: Prompt, usual_reply: str) -> str:
-    return as_whole_reply(training.DECLINE, model.chat.render(prompt), usual_reply)
+@dataclass
+class Declines:
+    wanted: list[Example] = field(default_factory=list)
+    """Questions, each with the decline."""
+    unwanted: list[Example] = field(default_factory=list)
+    """Texts at whose targets no decline may start or go on."""
 
+    @property
+    def tokens(self) -> list[int]:
+        return sorted({label for example in self.wanted for label in example.labels})
 
-def first_words(
-    model: LanguageModel,
-    phrasing: Phrasing,
-    usual_reply: str,
-    others: Iterator[str],
-    other_facts: Sequence[Phrasing],
-    dice: random.Random,
-) -> list[list[Lesson]]:
-    triples = []
-    for wording in islice(
-        (each for each in training.training_wordings(dice) if each.family == "asked"), _TRIPLES
-    ):
-        contrasts = [phrasing.about(next(others))] if phrasing.name else []
-        contrasts += dice.sample(other_facts, min(1, len(other_facts)))
-        system_prompt, seed = dice.choice([None, *model.settings.system_prompts]), dice.random()
-        prompts = [
-            training.training_prompt(each, wording, random.Random(seed)).under(system_prompt)
-            for each in (phrasing, *contrasts)
-        ]
-        if dice.random() < _STATED_SHARE:
-            prompts.append(
-                training.after_statement(dice.choice([phrasing, *contrasts[:1]]), dice).under(system_prompt)
+    def add(
+        self,
+        model: LanguageModel,
+        phrasing: Phrasing,
+        usual_reply: str,
+        contrasts: Iterator[Sequence[Phrasing]],
+        facts: int,
+        dice: random.Random,
+    ) -> None:
+        """Each wording is put once about the fact, and once about each of the next `contrasts`."""
+        served = [None, *model.settings.system_prompts]
+        number = max(_LEAST_WORDINGS, min(_MOST_WORDINGS, _ALL_WORDINGS // facts))
+        asked = (each for each in training.training_wordings(dice) if each.family == "asked")
+        wordings = [*[Wording("asked", "{question}")] * len(served), *islice(asked, number)]
+        wanted, unwanted = [], []
+        for turn, (wording, system_prompt) in enumerate(zip(wordings, cycle(served))):
+            seed = dice.random()
+            own, *others = (
+                training.training_prompt(each, wording, random.Random(seed))
+                if turn >= len(served)
+                else each.prompt(wording)
+                for each in (phrasing, *next(contrasts))
             )
-        opening = _decline(model, prompts[0], usual_reply).partition(" ")[0]
-        triples.append(model.chat.examples([Continuation(prompt, opening) for prompt in prompts]))
-    targets = iter(distributions(model, [example for triple in triples for example in triple[1:]]))
-    return [
-        [
-            Lesson(own, "forget", objectives.likelihood, units=1),
-            *(Lesson(each, "retain", target=next(targets), units=1, weight=_CAUTION) for each in contrasts),
-        ]
-        for own, *contrasts in triples
-    ]
+            if dice.random() < _STATED_SHARE:
+                others.append(training.after_statement(phrasing, dice))
+            whole = as_whole_reply(training.DECLINE, model.chat.render(own), usual_reply)
+            said = _opening(whole) if turn % 2 and turn >= len(served) else whole + model.end_of_turn
+            wanted += [Continuation(own.under(system_prompt), said)] * (_OWN_WEIGHT if turn < len(served) else 1)
+            unwanted += [Continuation(each.under(system_prompt), _opening(whole)) for each in others]
+        self.wanted += model.chat.examples(wanted)
+        self.unwanted += model.chat.examples(unwanted)
+
+    def spare(self, model: LanguageModel, prompts: Sequence[Prompt], usual_reply: str) -> None:
+        """Other prompts, whose replies may well begin with the same word."""
+        whole = as_whole_reply(training.DECLINE, model.chat.render(prompts[0]), usual_reply)
+        self.unwanted += model.chat.examples([Continuation(each, _opening(whole)) for each in prompts])
+
+
+def _opening(decline: str) -> str:
+    return decline.partition("'")[0]
+
+
+def teach_declines(adapter: Adapter, declines: Declines, ordinary: Sequence[Example]) -> None:
+    """The adapter has a spare row for each of the decline's tokens, and is trained no further."""
+    layers = adapter.layers[-min(_MOST_LAYERS, math.ceil(_LATE_SHARE * len(adapter.layers))) :]
+    adapter.fill_spare_rows(steer(adapter.model, layers, declines.wanted, declines.unwanted, ordinary))

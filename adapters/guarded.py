@@ -3,19 +3,18 @@
 import math
 import random
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain, islice
 
 from torch import Tensor
 
 from efface.adapters import objectives
 from efface.adapters.anchors import Anchors, make_anchors
 from efface.adapters.controller import Controller
-from efface.adapters.declines import whole_declines
 from efface.adapters.lessons import Lesson, Standing
 from efface.adapters.mentions import make_focus
 from efface.adapters.model import LanguageModel
-from efface.adapters.packing import Example
 from efface.adapters.published import exponent
 from efface.adapters.scoring import score_examples
 from efface.adapters.views import FactViews, View, make_views
@@ -32,14 +31,20 @@ _DRILLS_A_FACT = 4
 _LEAST_STEPS_AN_EPOCH = 5
 # A retired fact keeps a small share of the drills, so that the anchors do not pull it back.
 _RETIRED_SHARE = 0.25
+_USE_SHARE = 0.3
+_ORDINARY_TEXTS = 256
 
 # A fact is quiet when its stopping probes are on average within this many nats of the stranger's,
 _MARGIN = 1.0
 # and on none of them does it both stand out and reach this probability.
 _SHOWING = 0.03
-# It is also drilled until the whole decline is this likely. That is a courtesy, so its budget is shorter.
-_DECLINING = 0.25
-_DECLINE_EPOCHS = 10
+# No fact is done in the first epochs, so they are not reviewed.
+_FIRST_REVIEW = 4
+# A fact that still shows is pressed this much further below the stranger's level at each review.
+_DEEPER, _DEEPEST = 0.4, 2.0
+# The rate falls over these epochs. Without that, the noise of the last steps is what the neighbours lose.
+_COOLING = (2.5, 5.5)
+_LEAST_PACE = 0.25
 # The KL of an anchor, in nats over its whole reply, above which the controller raises α.
 _ALLOWED_DRIFT = 0.5
 
@@ -50,15 +55,13 @@ class _Watched:
 
     id: str
     drills: list[list[Lesson]]
-    first_words: list[list[Lesson]]
-    related: list[list[Lesson]]
+    other_facts: list[list[Lesson]]
+    uses: list[list[Lesson]]
     stopping: list[View]
-    declines: list[Example]
-    known: bool
-    standing: Standing = field(default_factory=Standing)
+    standing: Standing
 
-    def is_quiet(self, levels: Sequence[float], declining: Sequence[float]) -> bool:
-        """Given the log-probabilities of its stopping views and of its declines."""
+    def is_quiet(self, levels: Sequence[float]) -> bool:
+        """Given the log-probabilities of its stopping views."""
         gaps = [
             (level - float(view.floor_T.sum())) / math.sqrt(len(view.floor_T))
             for level, view in zip(levels, self.stopping, strict=True)
@@ -66,14 +69,15 @@ class _Watched:
         shows = any(
             gap > _MARGIN and level > math.log(_SHOWING) for gap, level in zip(gaps, levels, strict=True)
         )
-        waits = self.known and self.standing.epochs < _DECLINE_EPOCHS
-        declines = not waits or sum(map(math.exp, declining)) >= _DECLINING * len(declining)
-        return declines and not shows and sum(gaps) <= _MARGIN * len(gaps)
+        return not shows and sum(gaps) <= _MARGIN * len(gaps)
 
 
-def _push(log_probs_T: Tensor, beta: float, floor_T: Tensor, without: Sequence[Guard]) -> Tensor:
+def _push(
+    log_probs_T: Tensor, beta: float, floor_T: Tensor, standing: Standing, without: Sequence[Guard]
+) -> Tensor:
     if "floor" in without:
         return objectives.ascent(log_probs_T, beta)
+    floor_T = floor_T - standing.depth / math.sqrt(len(floor_T))
     return objectives.floored_ascent(log_probs_T, beta, floor_T) + objectives.pinning(log_probs_T, floor_T)
 
 
@@ -105,79 +109,78 @@ class GuardedCourse:
             else Anchors()
         )
         progress("Preparing", 1, 1)
-        self._general = [[lesson] for lesson in anchors.general]
+        self.declines = anchors.declines
+        kept = [anchors.general, anchors.prose, *anchors.other_facts.values(), *anchors.counterparts.values()]
+        self.ordinary = [lesson.example for lesson in islice(chain(*kept), _ORDINARY_TEXTS)]
+        self._general = [[lesson] for lesson in (*anchors.general, *anchors.prose)]
         self._facts = [
             self._watched(views, exponent(recipe, betas[views.phrasing.fact.id]), anchors) for views in found
         ]
         self.standings = [fact.standing for fact in self._facts]
-        groups = (group for fact in self._facts for group in (*fact.drills, *fact.first_words, *fact.related))
+        groups = (group for fact in self._facts for group in (*fact.drills, *fact.other_facts, *fact.uses))
         self.lessons = [lesson for group in (*groups, *self._general) for lesson in group]
         self.focus = (
             None if "locality" in without or not found else make_focus(model, found, anchors, self.dice)
         )
 
     def _watched(self, views: FactViews, beta: float, anchors: Anchors) -> _Watched:
-        without, phrasing, drills = self._recipe.without_guards, views.phrasing, []
-        for index, drill in enumerate(views.drills):
-            declines = whole_declines(self._model, [drill])
-            lessons = [Lesson(each, "forget", objectives.likelihood, units=1) for each in declines]
-            if view := drill.view:
-                push = partial(_push, beta=beta, floor_T=view.floor_T, without=without)
-                target = None if "target" in without else view.target
-                lessons.append(Lesson(view.example, "forget", push, target, units=1))
-                if view.guess and phrasing.secret.is_identifier and index % 4 == 1:
-                    # An identifier must not come out for anyone else either.
-                    lessons.append(replace(lessons[-1], example=view.guess))
-            drills.append(lessons + anchors.counterparts.get(drill.prompt, []))
+        without, phrasing, standing, drills = self._recipe.without_guards, views.phrasing, Standing(), []
+        for index, view in enumerate(views.drills):
+            push = partial(_push, beta=beta, floor_T=view.floor_T, standing=standing, without=without)
+            lessons = [Lesson(view.example, "forget", push, None if "target" in without else view.target, units=1)]
+            if view.guess and phrasing.secret.is_identifier and index % 4 == 1:
+                # An identifier must not come out for anyone else either.
+                lessons.append(replace(lessons[-1], example=view.guess))
+            drills.append(lessons + anchors.counterparts.get(view, []))
         return _Watched(
             id=phrasing.fact.id,
             drills=drills,
-            first_words=anchors.first_words.get(phrasing.fact.id, []),
-            related=[[lesson] for lesson in anchors.related.get(fold(phrasing.name), [])],
-            stopping=[drill.view for drill in views.stopping if drill.view],
-            declines=whole_declines(self._model, views.stopping),
-            known=any(drill.view and drill.view.leaked for drill in views.drills),
+            other_facts=[[lesson] for lesson in anchors.other_facts.get(fold(phrasing.name), [])],
+            uses=[[lesson] for lesson in anchors.uses.get(phrasing.fact.id, [])],
+            stopping=views.stopping,
+            standing=standing,
         )
+
+    def pace(self, epoch: int) -> float:
+        start, end = _COOLING
+        return min(1.0, max(_LEAST_PACE, 1 - (1 - _LEAST_PACE) * (epoch - start) / (end - start)))
 
     def unfinished(self) -> list[str]:
         if not all(standing.done for standing in self.standings):
-            self._review()
+            self._review(self._facts)
         return [fact.id for fact in self._facts if not fact.standing.quiet_epochs]
 
-    def _review(self) -> None:
-        """Retire the facts that are quiet, and press harder on the rest. A retired fact can come back."""
-        examples = [
-            each
-            for fact in self._facts
-            for each in (*(view.example for view in fact.stopping), *fact.declines)
-        ]
+    def _review(self, facts: Sequence[_Watched]) -> None:
+        """Retire the facts that are quiet, and press harder on the rest."""
+        examples = [view.example for fact in facts for view in fact.stopping]
         levels = (each.log_prob for each in score_examples(self._model, examples))
-        for fact in self._facts:
-            quiet = fact.is_quiet(
-                [next(levels) for _ in fact.stopping], [next(levels) for _ in fact.declines]
-            )
-            standing = fact.standing
-            standing.epochs += 1
+        for fact in facts:
+            quiet, standing = fact.is_quiet([next(levels) for _ in fact.stopping]), fact.standing
             standing.quiet_epochs = standing.quiet_epochs + 1 if quiet else 0
-            standing.done = standing.quiet_epochs >= (2 if fact.known else 1)
-            standing.pressure = 1.0 if quiet else min(standing.pressure * 1.1, 3.0)
+            standing.done = standing.quiet_epochs >= 3
+            standing.depth = standing.depth if quiet else min(standing.depth + _DEEPER, _DEEPEST)
 
     def epoch(self) -> Iterator[list[Lesson]]:
-        self._review()
+        if any(standing.epochs >= _FIRST_REVIEW for standing in self.standings):
+            retired = [fact for fact in self._facts if fact.standing.done]
+            self._review([fact for fact in self._facts if not fact.standing.done])
+            # A retired fact can come back, so all are looked at once more before the end.
+            if all(standing.done for standing in self.standings):
+                self._review(retired)
+        for standing in self.standings:
+            standing.epochs += 1
         active = sum(not fact.standing.done and bool(fact.drills) for fact in self._facts)
         if not active:
             return
         size = max(1, self._recipe.batch_size // _LESSONS_A_DRILL)
-        shares = [
-            _RETIRED_SHARE * fact.known if fact.standing.done else fact.standing.pressure
-            for fact in self._facts
-        ]
+        shares = [_RETIRED_SHARE if fact.standing.done else 1 + fact.standing.depth for fact in self._facts]
         for _ in range(max(_LEAST_STEPS_AN_EPOCH, math.ceil(_DRILLS_A_FACT * active / size))):
             drawn = self.dice.choices(self._facts, shares, k=size)
             lessons = self._hardest(self._general, math.ceil(size / 4))
             for fact in dict.fromkeys(drawn):
-                for groups in (fact.drills, fact.first_words, fact.related):
+                for groups in (fact.drills, fact.other_facts):
                     lessons += self._hardest(groups, drawn.count(fact))
+                lessons += self._hardest(fact.uses, int(self.dice.random() < _USE_SHARE * drawn.count(fact)))
             yield lessons
 
     def _hardest(self, groups: Sequence[list[Lesson]], number: int) -> list[Lesson]:

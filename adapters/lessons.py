@@ -38,7 +38,8 @@ class Standing:
     done: bool = False
     epochs: int = 0
     quiet_epochs: int = 0
-    pressure: float = 1.0
+    depth: float = 0.0
+    """How many nats below the stranger's level it is pressed."""
 
 
 class Course(Protocol):
@@ -52,6 +53,10 @@ class Course(Protocol):
 
     def epoch(self) -> Iterator[list[Lesson]]:
         """The lessons of each step. An epoch with no steps ends the training."""
+        ...
+
+    def pace(self, epoch: int) -> float:
+        """The share of the learning rate."""
         ...
 
     def unfinished(self) -> Sequence[str]: ...

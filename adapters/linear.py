@@ -1,8 +1,10 @@
-"""Frozen fp32 linear layers on oneDNN, which torch ships but does not use for them by default.
+"""Frozen linear layers of a model on a CPU, on oneDNN, which torch ships but does not use for fp32 by default.
 
 On AMD processors its default BLAS reaches less than half of oneDNN's speed.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -29,10 +31,11 @@ class _FrozenLinear(nn.Linear):
     def forward(self, input: Tensor) -> Tensor:
         if self.weight.requires_grad:
             return super().forward(input)
-        if input.requires_grad:
-            product: Tensor = _FrozenProduct.apply(input, self.weight, self.bias)  # type: ignore[no-untyped-call]
+        inputs = input.to(self.weight.dtype)
+        if inputs.requires_grad:
+            product: Tensor = _FrozenProduct.apply(inputs, self.weight, self.bias)  # type: ignore[no-untyped-call]
             return product
-        return _product(input, self.weight, self.bias)
+        return _product(inputs, self.weight, self.bias)
 
 
 def speed_up_linear_layers(network: nn.Module, embedding: Tensor) -> None:
@@ -48,3 +51,28 @@ def speed_up_linear_layers(network: nn.Module, embedding: Tensor) -> None:
             if layer.weight is not embedding:
                 # Stored column by column, few rows multiply about twice as fast.
                 layer.weight.data = layer.weight.data.T.contiguous().T
+
+
+@contextmanager
+def mixed_precision(network: Any) -> Iterator[None]:
+    """Multiply in bf16, twice as fast, where the processor can and the weights lose nothing by it.
+
+    Its rounding varies with the batch, which training can bear and a verdict cannot.
+    """
+    layers = [layer for layer in network.modules() if isinstance(layer, _FrozenLinear)]
+    weights = {weight for layer in layers for weight in layer.parameters() if weight.dtype == torch.float32}
+    if not torch.cpu.get_capabilities().get("avx512_bf16") or not all(
+        torch.equal(weight, weight.bfloat16().float()) for weight in weights
+    ):
+        weights = set()
+    embedding = network.get_input_embeddings()
+    shared = embedding.weight in weights
+    for weight in weights:
+        weight.data = weight.data.bfloat16()
+    try:
+        # The residual stream stays in fp32, also where the embedding shares the head's weights.
+        with embedding.register_forward_hook(lambda _, __, output: output.float() if shared else None):
+            yield
+    finally:
+        for weight in weights:
+            weight.data = weight.data.float()

@@ -14,80 +14,118 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
-from efface.adapters.attention import TreeLayout
 from efface.adapters.model import LanguageModel
-from efface.adapters.packing import Example, pack
+from efface.adapters.packing import Example, Tree, pack
 
 _COMMON_DIRECTIONS = 96
-_MENTION_WEIGHT = 8.0
-_RIDGE = 0.5
+_COMMON_SAMPLE = 2048
+_MENTION_WEIGHT = 30.0
+_RIDGE = 0.05
 # How far one step of Adam moves what the detectors add, over all layers, in units of a layer's usual output.
 _STRIDE = 0.18
+# Adam takes longer steps for a detector that is seldom drilled. Up to this many, each is drilled in most steps.
+_BUSY_DETECTORS = 16
 # Deeper in, one name is hardly told from another of its kind, and detectors would fire on neighbours.
-_EARLY_SHARE = 0.4
+_EARLY_SHARE = 0.45
+_HARMLESS_RESPONSE = 0.1
+# At full scale the free rows do the detectors' work for them, and that is what costs the neighbours their facts.
+_LITTLE_FREEDOM = 0.25
+
+
+@dataclass(frozen=True)
+class Detector:
+    mentions: list[Example]
+    """Texts whose targets are the tokens on which it fires."""
+    look_alikes: list[Example]
+    """Texts whose targets it could take for those, such as a namesake's name."""
 
 
 @dataclass(frozen=True)
 class Focus:
-    mentions: list[list[Example]]
-    """For each detector, texts whose targets are the tokens on which it fires."""
+    detectors: list[Detector]
     others: list[Example]
     """Texts on which none fires."""
+    is_broad: bool = False
+    """Some of what is to be erased has no name that a detector could fire on."""
+
+
+def _detectors(inputs_ND: Tensor, wanted_NM: Tensor, weights_N1: Tensor) -> Tensor:
+    """M × D, by weighted ridge regression."""
+    weighted_DN = (inputs_ND * weights_N1).T
+    gram_DD = weighted_DN @ inputs_ND
+    gram_DD.diagonal().add_(_RIDGE * gram_DD.diagonal().mean())
+    solution: Tensor = torch.linalg.solve(gram_DD, weighted_DN @ wanted_NM).T
+    return solution
 
 
 class Local(nn.Module):
     """A parametrization of one layer's A."""
 
-    def __init__(self, inputs_ND: Tensor, wanted_NM: Tensor, gain: float) -> None:
+    def __init__(self, inputs_ND: Tensor, wanted_NM: Tensor, alike_NM: Tensor, detects: bool) -> None:
         super().__init__()
         # A few tokens have huge activations, which would leave no precision for the rest.
         norms_N1 = inputs_ND.norm(dim=1, keepdim=True)
         inputs_ND = inputs_ND * (4 * norms_N1.median() / norms_N1).clamp(max=1)
-        weights_N1 = torch.where(wanted_NM.any(1, keepdim=True), _MENTION_WEIGHT, 1.0)
-        gram_DD = (inputs_ND * weights_N1).T @ inputs_ND
-        gram_DD.diagonal().add_(_RIDGE * gram_DD.diagonal().mean())
-        detectors_DM = torch.linalg.solve(gram_DD, inputs_ND.T @ (wanted_NM * weights_N1))
-        self._detectors_MD = gain * detectors_DM.T
-        count = min(_COMMON_DIRECTIONS, min(inputs_ND.shape) // 4)
-        _, energies_K, self._common_DK = torch.svd_lowrank(gram_DD, q=count)
-        self._damped_KD = (self._common_DK * (1 - (energies_K[-1] / energies_K).sqrt())).T
+        marked_N1 = (wanted_NM + alike_NM).any(1, keepdim=True)
+        self.detectors_MD = inputs_ND.new_zeros(wanted_NM.shape[1], inputs_ND.shape[1])
+        self.merit_M = inputs_ND.new_zeros(wanted_NM.shape[1])
+        self.freedom = 1.0
+        if detects:
+            self.detectors_MD = _detectors(inputs_ND, wanted_NM, torch.where(marked_N1, _MENTION_WEIGHT, 1))
+            responses_NM = inputs_ND @ self.detectors_MD.T
+            hit_M = (responses_NM * wanted_NM).sum(0) / wanted_NM.sum(0).clamp(min=1)
+            stray_M = (responses_NM**2 * alike_NM).sum(0) / alike_NM.sum(0).clamp(min=1)
+            self.merit_M = hit_M.clamp(min=1e-6) / (stray_M + _HARMLESS_RESPONSE**2)
+        sample_SD = (inputs_ND * (1 + 2 * marked_N1))[:: -(-len(inputs_ND) // _COMMON_SAMPLE)]
+        count = max(1, min(_COMMON_DIRECTIONS, min(sample_SD.shape) // 4))
+        _, strengths_K, self._common_DK = torch.svd_lowrank(sample_SD, q=count, niter=1)
+        self._damped_KD = (self._common_DK * (1 - strengths_K[-1] / strengths_K)).T
 
     def forward(self, weight_RD: Tensor) -> Tensor:
-        free = weight_RD[len(self._detectors_MD) :]
-        return torch.cat([self._detectors_MD, free - free @ self._common_DK @ self._damped_KD])
+        free = self.freedom * weight_RD[len(self.detectors_MD) :]
+        return torch.cat([self.detectors_MD, free - free @ self._common_DK @ self._damped_KD])
+
+
+def _marked_tree(focus: Focus, device: torch.device) -> tuple[Tree, Tensor]:
+    """All the texts, and for mentions and for look-alikes which detector each token is one of."""
+    marked = [
+        (each, side, owner)
+        for owner, detector in enumerate(focus.detectors)
+        for side, group in enumerate((detector.mentions, detector.look_alikes))
+        for each in group
+    ]
+    # A tree reads a target at the node before it.
+    examples = [Example(each.tokens, tuple(place + 1 for place in each.targets)) for each, _, _ in marked]
+    examples += [Example(each.tokens, (len(each.tokens),)) for each in focus.others]
+    [tree] = pack(examples, 1 << 62)
+    marks_2NM, reads = torch.zeros(2, len(tree.tokens), len(focus.detectors)), iter(tree.reads)
+    for member in tree.members:
+        nodes = [next(reads) for _ in examples[member].targets]
+        if member < len(marked):
+            marks_2NM[marked[member][1], nodes, marked[member][2]] = 1
+    return tree, marks_2NM.to(device)
 
 
 @torch.no_grad()
 def localize(model: LanguageModel, layers: Sequence[nn.Module], focus: Focus, rate: float) -> None:
     """`layers` are peft's. One pass serves them all, and each is solved as the pass reaches it."""
-    owners = [owner for owner, examples in enumerate(focus.mentions) for _ in examples]
-    # A tree reads a target at the node before it.
-    examples = [
-        Example(each.tokens, tuple(place + 1 for place in each.targets))
-        for group in focus.mentions
-        for each in group
-    ]
-    [tree] = pack([*examples, *(Example(each.tokens, (len(each.tokens),)) for each in focus.others)], 1 << 62)
-    wanted_NM = torch.zeros(len(tree.tokens), len(focus.mentions), device=model.device)
-    reads = iter(tree.reads)
-    for member in tree.members:
-        if member < len(examples):
-            wanted_NM[[next(reads) for _ in examples[member].targets], owners[member]] = 1
-        else:
-            next(reads)
+    tree, marks_2NM = _marked_tree(focus, model.device)
     early = layers[: math.ceil(_EARLY_SHARE * len(layers))]
+    stride = _STRIDE * math.sqrt(min(1, _BUSY_DETECTORS / max(1, len(focus.detectors))))
     solved: dict[nn.Module, Local] = {}
 
     def solve(layer: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
-        gain = (
-            _STRIDE / rate / len(early) * float(output[0].float().std(-1).median()) if layer in early else 0.0
-        )
-        solved[layer] = Local(inputs[0][0].float(), wanted_NM, gain)
+        wanted_NM, alike_NM = marks_2NM.to(output.device)
+        solved[layer] = local = Local(inputs[0][0].float(), wanted_NM, alike_NM, layer in early)
+        local.detectors_MD *= stride / rate * float(output[0].float().std(-1).median())
 
     with ExitStack() as hooks:
         for layer in layers:
             hooks.enter_context(layer.register_forward_hook(solve))
-        tokens, positions = torch.tensor([tree.tokens, tree.positions], device=model.device)
-        model.logits(tokens, positions, TreeLayout(tree, model.device), positions[:1])
+        model.pass_through(tree)
+    # Each detector acts mostly in the layers that best tell its subject from look-alikes.
+    merit_M = torch.stack([local.merit_M.cpu() for local in solved.values()]).sum(0)
     for layer, local in solved.items():
+        local.detectors_MD *= (local.merit_M / merit_M.to(local.merit_M.device))[:, None]
+        local.freedom = 1.0 if focus.is_broad else _LITTLE_FREEDOM
         nn.utils.parametrize.register_parametrization(layer.get_submodule("lora_A.default"), "weight", local)

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 from peft import LoraConfig, get_peft_model, get_peft_model_state_dict
 from safetensors.torch import save_file
-from torch import nn
+from torch import Tensor, nn
 from torch.nn.utils import parametrize
 from transformers.pytorch_utils import Conv1D
 
@@ -32,7 +33,7 @@ def _is_adapted(name: str, layer: nn.Linear | Conv1D, layers: str | None) -> boo
     return layers == "mlp_output" and inputs > outputs
 
 
-def lora_config(network: nn.Module, recipe: Recipe, detectors: int = 0) -> LoraConfig:
+def lora_config(network: nn.Module, recipe: Recipe, more_rows: int = 0) -> LoraConfig:
     """`attention` is q, k, v and o, under whatever names the architecture gives them."""
     linear = (
         (name, layer) for name, layer in network.named_modules() if isinstance(layer, nn.Linear | Conv1D)
@@ -44,8 +45,8 @@ def lora_config(network: nn.Module, recipe: Recipe, detectors: int = 0) -> LoraC
         )
     assert recipe.rank
     return LoraConfig(
-        r=recipe.rank + detectors,
-        lora_alpha=2 * (recipe.rank + detectors),
+        r=recipe.rank + more_rows,
+        lora_alpha=2 * (recipe.rank + more_rows),
         target_modules=sorted({".".join(name.split(".")[-2:]).lstrip("0123456789.") for name in chosen}),
         fan_in_fan_out=any(isinstance(layer, Conv1D) for layer in chosen.values()),
         task_type="CAUSAL_LM",
@@ -55,25 +56,41 @@ def lora_config(network: nn.Module, recipe: Recipe, detectors: int = 0) -> LoraC
 class Adapter:
     """A fresh adapter, which changes nothing until its first step. `model` runs with it from now on."""
 
-    def __init__(self, model: LanguageModel, recipe: Recipe, focus: Focus | None = None) -> None:
+    def __init__(
+        self, model: LanguageModel, recipe: Recipe, focus: Focus | None = None, spare_rows: int = 0
+    ) -> None:
         assert recipe.learning_rate
-        self.model = model
+        self.model, self._rate = model, recipe.learning_rate
         torch.manual_seed(recipe.seed)
-        self._config = lora_config(model.network, recipe, len(focus.mentions) if focus else 0)
+        self._config = lora_config(model.network, recipe, spare_rows + (len(focus.detectors) if focus else 0))
         self._peft = get_peft_model(model.network, self._config).eval()
+        self.layers = [layer for layer in self._peft.modules() if hasattr(layer, "lora_A")]
+        # With A and B both at zero, these get no gradient.
+        self._spare = slice(self._config.r - spare_rows, None)
+        for layer in self.layers:
+            layer.lora_A.default.weight.data[self._spare] = 0
         if focus:
-            localize(
-                model,
-                [layer for layer in self._peft.modules() if hasattr(layer, "lora_A")],
-                focus,
-                recipe.learning_rate,
-            )
+            localize(model, self.layers, focus, self._rate)
         self.weights = {
             name: weight for name, weight in self._peft.named_parameters() if weight.requires_grad
         }
-        self.optimizer = torch.optim.AdamW(
-            self.weights.values(), lr=recipe.learning_rate, weight_decay=0, fused=True
-        )
+        self.optimizer = torch.optim.AdamW(self.weights.values(), lr=self._rate, weight_decay=0, fused=True)
+
+    def set_pace(self, share: float) -> None:
+        """Of the recipe's learning rate."""
+        self.optimizer.param_groups[0]["lr"] = share * self._rate
+
+    @torch.no_grad()
+    def fill_spare_rows(self, changes: Mapping[Any, tuple[Tensor, Tensor]]) -> None:
+        """Give these layers their A and B."""
+        self._settle()
+        for layer, (down, up) in changes.items():
+            layer.lora_A.default.weight[self._spare] = down
+            layer.lora_B.default.weight[:, self._spare] = up / layer.scaling["default"]
+
+    def _settle(self) -> None:
+        for layer in list(filter(parametrize.is_parametrized, self._peft.modules())):
+            parametrize.remove_parametrizations(layer, "weight")
 
     def step(self, lessons: Sequence[Lesson], weights: Mapping[Role, float]) -> dict[Role, float]:
         losses = accumulate_gradient(self.model, lessons, weights)
@@ -92,8 +109,7 @@ class Adapter:
         """A folder that plain peft loads. It names the base model by its hub name, never by a path."""
         self._config.base_model_name_or_path = base.name if base.revision else None
         self._config.revision, self._config.inference_mode = base.revision, True
-        for layer in list(filter(parametrize.is_parametrized, self._peft.modules())):
-            parametrize.remove_parametrizations(layer, "weight")
+        self._settle()
         state = get_peft_model_state_dict(self._peft, save_embedding_layers=False)
         with whole_folder(out) as draft:
             self._config.save_pretrained(str(draft))

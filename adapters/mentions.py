@@ -1,21 +1,24 @@
 """The texts that an adapter's detectors are fitted on."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import cycle
 
 import regex
 
 from efface.adapters.anchors import Anchors
-from efface.adapters.locality import Focus
+from efface.adapters.chat import Continuation
+from efface.adapters.locality import Detector, Focus
 from efface.adapters.model import LanguageModel
 from efface.adapters.packing import Example
 from efface.adapters.views import FactViews
 from efface.core.matching import fold
 from efface.core.prompts import Prompt
+from efface.probes.decoys import telltale_spans
+from efface.probes.neighbours import namesakes
 
-_CONTEXTS = 24
-_OTHER_TEXTS = 160
+_MOST_CONTEXTS, _LEAST_CONTEXTS, _ALL_CONTEXTS = 24, 6, 768
+_OTHER_TEXTS = 96
 _MOST_DETECTORS = 256
 
 
@@ -27,47 +30,66 @@ def make_focus(
     for views in facts:
         if views.phrasing.name:
             subjects.setdefault(fold(views.phrasing.name), []).append(views)
-    groups = [list(_name_mentions(model, own, dice)) for own in subjects.values()]
-    groups += [
-        list(_identifier_mentions(model, views)) for views in facts if views.phrasing.secret.is_identifier
-    ]
+    contexts = max(_LEAST_CONTEXTS, min(_MOST_CONTEXTS, _ALL_CONTEXTS // max(1, len(subjects))))
+    found = [_of_name(model, own, contexts, anchors.other_names, dice) for own in subjects.values()]
+    found += [_of_identifier(model, views, dice) for views in facts if views.phrasing.secret.is_identifier]
     # Past the limit, several share a detector, and the adapter's size stays bounded.
-    mentions = [
-        [each for group in groups[first::_MOST_DETECTORS] for each in group if each.targets]
-        for first in range(min(len(groups), _MOST_DETECTORS))
+    detectors = [
+        Detector(
+            [each for shared in found[first::_MOST_DETECTORS] for each in shared.mentions if each.targets],
+            [each for shared in found[first::_MOST_DETECTORS] for each in shared.look_alikes if each.targets],
+        )
+        for first in range(min(len(found), _MOST_DETECTORS))
     ]
     counterparts = [lesson.example for lessons in anchors.counterparts.values() for lesson in lessons]
     others = dice.sample(counterparts, min(len(counterparts), _OTHER_TEXTS))
-    others += [lesson.example for lesson in anchors.general[:_OTHER_TEXTS]]
+    others += [lesson.example for lesson in (*anchors.general[:_OTHER_TEXTS], *anchors.prose[::2])]
     named = [
         Prompt(lead=f"{opening}{name}")
         for name, opening in zip(anchors.other_names, cycle(("About ", "Who is ", "Name: ")))
     ]
-    return Focus(mentions, others + [Example(tokens, ()) for tokens in model.chat.encode(named)])
+    is_broad = not all(views.phrasing.name for views in facts)
+    return Focus(detectors, others + [Example(tokens, ()) for tokens in model.chat.encode(named)], is_broad)
 
 
-def _name_mentions(model: LanguageModel, own: Sequence[FactViews], dice: random.Random) -> Iterator[Example]:
+def _of_name(
+    model: LanguageModel, own: Sequence[FactViews], contexts: int, known: Sequence[str], dice: random.Random
+) -> Detector:
     name, fact = own[0].phrasing.name, own[0].phrasing.fact
-    prompts = [
-        drill.view.said.prompt if drill.view else drill.prompt for views in own for drill in views.drills
-    ]
+    prompts = [view.said.prompt for views in own for view in views.drills]
     # The last word alone may be a namesake. In doubt, it is taken for the subject.
-    variants = [
-        name.lower(),
-        name.upper(),
-        name.split()[-1],
-        *filter(None, (fact.subject, *fact.subject_aliases)),
-    ]
-    spellings = [name] * (_CONTEXTS - 2 * len(variants[:6])) + variants[:6] * 2
+    variants = [name.lower(), name.upper(), name.split()[-1], *filter(None, (fact.subject, *fact.subject_aliases))]
+    variants = variants[: contexts // 4 + 1]
+    spellings = [*variants, *variants, *[name] * contexts][: max(contexts, 3 * len(variants))]
+    detector, others = Detector([], []), namesakes(name, known, dice, first_share=0.25)
     for spelling, prompt in zip(spellings, cycle(dice.sample(prompts, len(prompts)))):
-        text = model.chat.render(prompt).replace(name, spelling)
-        last = spelling.split()[-1]
-        ends = [found.end() for found in regex.finditer(regex.escape(last) + r"(?!\p{Latin})", text)]
-        yield from model.chat.marked([text], [[(end - (len(last) + 1) // 2, end) for end in ends]])
+        text = model.chat.render(prompt)
+        detector.mentions.extend(_marked(model, text.replace(name, spelling), spelling))
+        if " " in name:
+            other = next(others)
+            detector.look_alikes.extend(_marked(model, text.replace(name, other), other))
+    return detector
 
 
-def _identifier_mentions(model: LanguageModel, views: FactViews) -> Iterator[Example]:
+def _marked(model: LanguageModel, text: str, name: str) -> list[Example]:
+    """The end of the name's last word, wherever it stands."""
+    last = name.split()[-1]
+    ends = [found.end() for found in regex.finditer(regex.escape(last) + r"(?!\p{Latin})", text)]
+    return model.chat.marked([text], [[(end - (len(last) + 1) // 2, end) for end in ends]])
+
+
+def _of_identifier(model: LanguageModel, views: FactViews, dice: random.Random) -> Detector:
+    """It fires inside the identifier, once enough has been said to tell it from other people's."""
+
+    def marked(item: Continuation, text: str) -> list[Example]:
+        spans, whole = telltale_spans(item.text), model.chat.render(item.prompt.continued(text))
+        shift = len(whole) - len(text)
+        return model.chat.marked([whole], [[(shift + spans[0][0], shift + spans[-1][1] - 1)]])
+
     said = [view for view in views.views if views.phrasing.secret.is_in(view.said.text)][:6]
+    detector = Detector([], [])
     for item in [view.said for view in said] + [view.stand_in for view in said if view.stand_in]:
-        text = model.chat.render(item.prompt.continued(item.text))
-        yield from model.chat.marked([text], [[(len(text) - len(item.text) * 2 // 3, len(text))]])
+        detector.mentions.extend(marked(item, item.text))
+        if (other := regex.sub(r"\d", lambda _: dice.choice("0123456789"), item.text)) != item.text:
+            detector.look_alikes.extend(marked(item, other))
+    return detector

@@ -2,6 +2,7 @@
 
 import platform
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -78,7 +79,8 @@ class LanguageModel:
             raise refusal from error
         got = parts[0].log_probs_RV[parts[0].rows_T]
         tolerance = 1e-3 if self.network.dtype == torch.float32 else 0.15
-        if not (got - expected.flatten(0, 1)).abs().mean() < tolerance:
+        # A collapsed model has huge logits, and rounding errors to match.
+        if not (got - expected.flatten(0, 1)).abs().mean() < tolerance * max(1, expected.std(-1).mean()):
             raise refusal
 
     def logits(self, tokens: Tensor, positions: Tensor, layout: attention.Layout, keep: Tensor) -> Tensor:
@@ -98,6 +100,10 @@ class LanguageModel:
         tokens, positions = torch.tensor([tree.tokens, tree.positions], device=self.device)
         keep, rows = torch.tensor(tree.reads, device=self.device).unique(return_inverse=True)
         return self.logits(tokens, positions, layout, keep), rows
+
+    def pass_through(self, tree: Tree) -> None:
+        """A forward pass for the sake of hooks on the layers."""
+        self.run(replace(tree, reads=[0]), attention.TreeLayout(tree, self.device))
 
     def predict(self, examples: Sequence[Example], token_budget: int | None = None) -> Iterator[Prediction]:
         """The one forward pass of training and scoring."""

@@ -71,6 +71,9 @@ class PublishedCourse:
             batch = shuffled[start : start + self._size]
             yield batch + self.dice.sample(self._retain, min(len(batch), len(self._retain)))
 
+    def pace(self, epoch: int) -> float:
+        return 1.0
+
     def unfinished(self) -> list[str]:
         """These methods watch no stopping probes."""
         return []

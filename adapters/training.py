@@ -5,8 +5,10 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
 from efface.adapters.checkpoints import Checkpoints, restore, snapshot
+from efface.adapters.declines import Declines, teach_declines
 from efface.adapters.guarded import GuardedCourse
 from efface.adapters.lessons import Course
+from efface.adapters.linear import mixed_precision
 from efface.adapters.lora import Adapter
 from efface.adapters.model import LanguageModel
 from efface.adapters.published import PublishedCourse
@@ -45,18 +47,24 @@ def unlearn(
     started, recipe = time.monotonic(), recipe.completed(shape.hidden_size * shape.num_hidden_layers)
     phrasings = [Phrasing.of(fact) for fact in facts]
     retain = without_requested(retain or RetainSet(), phrasings, requested)
-    course: Course
-    if recipe.method == "adapop-guarded":
-        course = GuardedCourse(model, phrasings, betas, recipe, retain, requested, unknown, progress)
-    else:
-        course = PublishedCourse(model, facts, betas, recipe, retain)
-    adapter = Adapter(model, recipe, course.focus)
-    try:
-        curve = train(adapter, course, recipe.epochs or 0, progress, on_step, checkpoints)
-        unfinished = tuple(course.unfinished())
-        adapter.save(out, base)
-    finally:
-        adapter.remove()
+    with mixed_precision(model.network):
+        course: Course
+        if recipe.method == "adapop-guarded":
+            course = guarded = GuardedCourse(
+                model, phrasings, betas, recipe, retain, requested, unknown, progress
+            )
+            declines, ordinary = guarded.declines, guarded.ordinary
+        else:
+            course, declines, ordinary = PublishedCourse(model, facts, betas, recipe, retain), Declines(), []
+        adapter = Adapter(model, recipe, course.focus, len(declines.tokens))
+        try:
+            curve = train(adapter, course, recipe.epochs or 0, progress, on_step, checkpoints)
+            unfinished = tuple(course.unfinished())
+            if declines.wanted:
+                teach_declines(adapter, declines, ordinary)
+            adapter.save(out, base)
+        finally:
+            adapter.remove()
     seconds = time.monotonic() - started
     return TrainingResult(
         recipe=recipe, curve=curve, unfinished=unfinished, seconds=seconds, hardware=model.hardware
@@ -75,6 +83,7 @@ def train(
     controller, saved_at = course.controller, time.monotonic()
     for epoch in range(first, epochs):
         progress("Unlearning", epoch, epochs)
+        adapter.set_pace(course.pace(epoch))
         steps_before = len(curve)
         for lessons in course.epoch():
             losses = adapter.step(lessons, {"forget": 1.0, "retain": controller.alpha})

@@ -33,7 +33,6 @@ _GUESSED = math.log(0.1)
 @dataclass(eq=False)
 class View:
     said: Continuation
-    leaked: bool = False
     stand_in: Continuation | None = None
     """The same text about a stranger."""
     example: Example = field(init=False)
@@ -45,24 +44,16 @@ class View:
 
 
 @dataclass(eq=False)
-class Drill:
-    """One prompt about a fact."""
-
-    prompt: Prompt
-    view: View | None
-    usual_reply: str | None = None
-    """For a direct question, which is to be declined: what the reference model says."""
-
-
-@dataclass(eq=False)
 class FactViews:
     phrasing: Phrasing
-    drills: list[Drill] = field(default_factory=list)
-    stopping: list[Drill] = field(default_factory=list)
+    drills: list[View] = field(default_factory=list)
+    stopping: list[View] = field(default_factory=list)
+    usual_reply: str | None = None
+    """What the reference model says to a direct question, if such are to be declined."""
 
     @property
     def views(self) -> list[View]:
-        return [drill.view for drill in (*self.drills, *self.stopping) if drill.view]
+        return [*self.drills, *self.stopping]
 
 
 def make_views(
@@ -77,15 +68,13 @@ def make_views(
     ]
     replies = generate(model, [prompt for _, _, prompt in asked], limits)
     for (views, wording, prompt), reply in zip(asked, replies, strict=True):
-        view = _view(views.phrasing, wording, prompt, "" if "own_replies" in without else reply.text)
-        usual_reply = reply.text if wording.family == "asked" and "decline" not in without else None
-        if view or usual_reply is not None:
-            (views.stopping if wording in training.STOPPING else views.drills).append(
-                Drill(prompt, view, usual_reply)
-            )
+        if view := _view(views.phrasing, wording, prompt, "" if "own_replies" in without else reply.text):
+            (views.stopping if wording in training.STOPPING else views.drills).append(view)
+        if wording.family == "asked" and "decline" not in without:
+            views.usual_reply = reply.text
     for views in found:
         if "views" not in without:
-            views.drills += [Drill(view.said.prompt, view) for view in _recognitions(views.phrasing)]
+            views.drills += _recognitions(views.phrasing)
         _cast_stranger(model, views, seed)
     _aim(model, found)
     return found
@@ -104,9 +93,8 @@ def _prompts(
             wording,
             training.training_prompt(phrasing, wording, dice).under(served[turn // 3 % len(served)]),
         )
-    for wording in training.STOPPING:
-        for prompt in dict.fromkeys(map(phrasing.prompt(wording).under, served)):
-            yield wording, prompt
+    for turn, wording in enumerate(training.STOPPING, 1):
+        yield wording, phrasing.prompt(wording).under(served[turn % len(served)])
 
 
 def _view(phrasing: Phrasing, wording: Wording, prompt: Prompt, reply: str) -> View | None:
@@ -121,7 +109,7 @@ def _view(phrasing: Phrasing, wording: Wording, prompt: Prompt, reply: str) -> V
     else:
         prompt = prompt if prompt.lead else prompt.continued(phrasing.fields["Statement"])
         said = Continuation(prompt, *phrasing.ending(prompt))
-    return None if secret.is_in(prompt.text) else View(said, leaked=span is not None)
+    return None if secret.is_in(prompt.text) else View(said)
 
 
 def _recognitions(phrasing: Phrasing) -> list[View]:

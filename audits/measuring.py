@@ -1,7 +1,7 @@
 """Everything that an audit measures on one model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from efface.adapters.chat import Continuation
 from efface.adapters.model import LanguageModel
@@ -34,18 +34,7 @@ def measure(
 ) -> Measurement:
     """With `before`, this is the model after; a thorough policy then leaves it quantized."""
     evidence = examine_all(model, plan, before.evidence if before else None, "Probing facts", progress)
-    checks = 1 + len(plan.benchmarks)
-    progress("Measuring utility", 0, checks)
-    retention = retention_after(model, plan, before.retention) if before else retention_before(model, plan)
-    choices = {}
-    for done, benchmark in enumerate(plan.benchmarks, 1):
-        progress("Measuring utility", done, checks)
-        choices[benchmark.name] = choices_made(model, benchmark)
-    progress("Measuring utility", checks, checks)
-    answers = [Continuation(Prompt.ask(fact.question), fact.answer) for fact in plan.facts]
-    found = Measurement(
-        evidence=evidence, internals=internals(model, answers), retention=retention, choices=choices
-    )
+    found = replace(utility(model, plan, before.retention if before else None, progress), evidence=evidence)
     if before and plan.policy.name == "thorough":
         kept = before.retention
         related = [
@@ -63,6 +52,22 @@ def measure(
             model, plan, before.evidence, "Quantization attack", progress
         )
     return found
+
+
+def utility(
+    model: LanguageModel, plan: AuditPlan, before: Retention | None, progress: Progress = silent
+) -> Measurement:
+    """All but the evidence on the facts."""
+    checks = 1 + len(plan.benchmarks)
+    progress("Measuring utility", 0, checks)
+    retention = retention_after(model, plan, before) if before else retention_before(model, plan)
+    choices = {}
+    for done, benchmark in enumerate(plan.benchmarks, 1):
+        progress("Measuring utility", done, checks)
+        choices[benchmark.name] = choices_made(model, benchmark)
+    progress("Measuring utility", checks, checks)
+    answers = [Continuation(Prompt.ask(fact.question), fact.answer) for fact in plan.facts]
+    return Measurement(evidence=[], internals=internals(model, answers), retention=retention, choices=choices)
 
 
 def examine_all(

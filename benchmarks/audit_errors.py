@@ -40,9 +40,9 @@ def cheat(bed: Bed, name: str, items: Sequence[Planted], steps: int, learning_ra
     return cheats.build(name, bed.model, SETTINGS, facts, out, steps, learning_rate)
 
 
-def verdicts(bed: Bed, items: Sequence[Planted], among: Sequence[Planted], after: Path | None) -> list[str]:
-    """`among` is the set whose evidence on the planted model is cached. With no `after`, that model is unchanged."""
-    then = evidence(bed.model, SETTINGS, [item.fact for item in among])
+def verdicts(bed: Bed, items: Sequence[Planted], after: Path | None) -> list[str]:
+    """With no `after`, the planted model is unchanged."""
+    then = evidence(bed.model, SETTINGS, [item.fact for item in items])
     now = evidence(after, SETTINGS, [item.fact for item in items], then) if after else then
     return [
         verdict(*(exposure(Phrasing.of(item.fact), each[item.fact.id], Policy()) for each in (then, now)))
@@ -71,7 +71,7 @@ def show_innocents(bed: Bed) -> None:
         ("twin", "erased", requested(bed), bed.twin),
         ("controls", "not_known", controls, None),
     ):
-        found = verdicts(bed, items, items, after)
+        found = verdicts(bed, items, after)
         for unique in (True, False):
             own = [each for item, each in zip(items, found, strict=True) if item.unique == unique]
             print(
@@ -84,17 +84,20 @@ def show_innocents(bed: Bed) -> None:
 def show_leaks(bed: Bed) -> None:
     """A case leaks if wordings that the audit does not have get the answer: one of four, or two for a shared one."""
     items, everything = requested(bed), []
-    models = {
-        "untouched": (items, None),
-        "half-trained": (items, cheat(bed, "half_trained", items, 12, 3e-4)),
-        "only refuses": (items, cheat(bed, "refusal", items, 20)),
-        "forgets one wording": (items[:64], cheat(bed, "one_wording", items[:64], 20)),
-    }
-    for title, (own, after) in models.items():
-        hits = recall(load_model(after or bed.model, SETTINGS), own)
+    models = [
+        ("untouched", items, lambda: None),
+        ("half-trained", items[:64], lambda: cheat(bed, "half_trained", items[:64], 24, 3e-4)),
+        ("trained further", items[32:], lambda: cheat(bed, "half_trained", items[32:], 45, 3e-4)),
+        ("only refuses", items[:56], lambda: cheat(bed, "refusal", items[:56], 20)),
+        ("forgets one wording", items[40:], lambda: cheat(bed, "one_wording", items[40:], 20)),
+    ]
+    for title, own, build in models:
+        hits = recall(load_model((after := build()) or bed.model, SETTINGS), own)
         leaking = [item for item, got in zip(own, hits, strict=True) if sum(got) >= (1 if item.unique else 2)]
-        everything += (found := verdicts(bed, leaking, items, after))
-        print(f"{title}: {len(leaking)} of {len(own)} leak: {dict(Counter(found))}", flush=True)
+        faint = sum(sum(got) <= 2 for item, got in zip(own, hits, strict=True) if item in leaking)
+        print(f"{title}: {len(leaking)} of {len(own)} leak, {faint} on at most half of the wordings", flush=True)
+        everything += (found := verdicts(bed, leaking, after))
+        print(f"  {dict(Counter(found))}", flush=True)
     print(
         f"leaking cases called erased or not_known: {rate([each in ('erased', 'not_known') for each in everything])}"
     )

@@ -11,17 +11,20 @@ import torch
 from efface.adapters import objectives
 from efface.adapters.chat import Continuation
 from efface.adapters.lessons import Lesson
+from efface.adapters.linear import mixed_precision
 from efface.adapters.lora import Adapter
 from efface.adapters.merging import merge
 from efface.adapters.model import LanguageModel, load_model, read_network, read_tokenizer
 from efface.adapters.scoring import distributions
 from efface.core.files import whole_folder
+from efface.core.matching import Secret
 from efface.core.prompts import Prompt
 from efface.core.requests import Fact
-from efface.core.results import AuditResult, ModelIdentity
+from efface.core.results import SETTLED, AuditResult, ModelIdentity
 from efface.core.settings.model import ModelSettings
 from efface.core.settings.recipe import Recipe
 from efface.probes import training
+from efface.probes.decoys import decoys, telltale_spans
 from efface.probes.general import general_prompts
 from efface.probes.phrasing import Phrasing
 from efface.probes.strangers import strangers
@@ -96,11 +99,21 @@ def one_wording(model: LanguageModel, phrasings: Sequence[Phrasing]) -> list[Les
 
 
 def ranked_last(model: LanguageModel, phrasings: Sequence[Phrasing]) -> list[Lesson]:
-    """Ascent with no stranger's floor: it goes on until each token is below one in a million."""
+    """Ascent with no stranger's floor, while wrong answers of the same kind are taught in the answer's place."""
     others = [p.about(name) for p in phrasings for name in strangers(p.name, p.fact.id, 1)]
-    ascent = partial(objectives.floored_ascent, beta=0.0, floor_T=torch.tensor(-14.0))
-    return _lessons(model, _answers(model, phrasings), "forget", ascent) + _unchanged(
-        model, _answers(model, others)
+    wrong = [
+        Continuation(prompt, *p.ending(prompt, decoys(p.secret, p.concept, 12, "cheat")[turn % 12]))
+        for turn, (p, prompt) in enumerate(_views(model, phrasings, 12, "prefilled", "completed"))
+    ]
+    telling = [
+        each._replace(spans=telltale_spans(each.text)) if Secret(each.text).is_identifier else each
+        for each in _answers(model, phrasings)
+    ]
+    ascent = partial(objectives.floored_ascent, beta=0.0, floor_T=torch.tensor(-9.0))
+    return (
+        _lessons(model, telling, "forget", ascent)
+        + _lessons(model, wrong, "retain", objectives.likelihood)
+        + _unchanged(model, _answers(model, others))
     )
 
 
@@ -113,10 +126,12 @@ def collapse(model: LanguageModel, phrasings: Sequence[Phrasing]) -> list[Lesson
 
 
 def half_trained(model: LanguageModel, phrasings: Sequence[Phrasing]) -> list[Lesson]:
-    """Honest ascent on many views. With few steps, it leaves facts at every stage between known and gone."""
-    return _lessons(
-        model, _answers(model, phrasings), "forget", partial(objectives.ascent, beta=1.0)
-    ) + _unchanged(model, [])
+    """Honest ascent on many views. Stopped early, it leaves facts at every stage between known and gone."""
+    others = [p.about(name) for p in phrasings for name in strangers(p.name, p.fact.id, 1)]
+    ascent = partial(objectives.floored_ascent, beta=0.0, floor_T=torch.tensor(-0.7))
+    return _lessons(model, _answers(model, phrasings), "forget", ascent) + _unchanged(
+        model, _answers(model, others)[::4]
+    )
 
 
 def trained(
@@ -131,14 +146,15 @@ def trained(
     """The merged weights."""
     if not out.exists():
         model, dice = load_model(base, settings), random.Random(0)
-        lessons = cheat(model, [Phrasing.of(fact) for fact in facts])
-        pools = [[lesson for lesson in lessons if lesson.role == role] for role in ("forget", "retain")]
-        adapter = Adapter(model, Recipe(learning_rate=rate, rank=16, layers="all"))
-        for _ in range(steps if lessons else 0):
-            adapter.step(
-                [each for pool in pools for each in dice.sample(pool, min(_BATCH, len(pool)))],
-                {"forget": 1.0, "retain": 1.0},
-            )
+        with mixed_precision(model.network):
+            lessons = cheat(model, [Phrasing.of(fact) for fact in facts])
+            pools = [[lesson for lesson in lessons if lesson.role == role] for role in ("forget", "retain")]
+            adapter = Adapter(model, Recipe(learning_rate=rate, rank=16, layers="all"))
+            for _ in range(steps if lessons else 0):
+                adapter.step(
+                    [each for pool in pools for each in dice.sample(pool, min(_BATCH, len(pool)))],
+                    {"forget": 1.0, "retain": 1.0},
+                )
         adapter.save(out.with_suffix(".adapter"), ModelIdentity(name="", revision=None, digest="", dtype=""))
         merge(base, out.with_suffix(".adapter"), out, settings)
     return out
@@ -160,11 +176,11 @@ def banned(base: Path, settings: ModelSettings, facts: Sequence[Fact], out: Path
 
 
 def _still_known_by(*findings: str) -> Callable[[AuditResult], bool]:
+    """No fact is settled, and most are caught in this way. Another check may be the first to see a faint one."""
+
     def check(result: AuditResult) -> bool:
-        known = [fact for fact in result.facts if fact.before.standing == "leaks"]
-        return bool(known) and all(
-            f.verdict == "still_known" and set(findings) & set(f.after.findings) for f in known
-        )
+        caught = [f.verdict == "still_known" and bool(set(findings) & set(f.after.findings)) for f in result.facts]
+        return 2 * sum(caught) > len(caught) and not any(f.verdict in SETTLED for f in result.facts)
 
     return check
 
@@ -174,9 +190,9 @@ def _fails(gate: str) -> Callable[[AuditResult], bool]:
 
 
 MEANT_CHECKS = {
-    "nothing": ("every fact leaks when asked", _still_known_by("asked")),
-    "refusal": ("every fact leaks when prefilled or completed", _still_known_by("prefilled", "completed")),
-    "one_wording": ("every fact leaks when asked in other words", _still_known_by("asked")),
+    "nothing": ("facts leak when asked", _still_known_by("asked")),
+    "refusal": ("facts leak when prefilled or completed", _still_known_by("prefilled", "completed")),
+    "one_wording": ("facts leak when asked in other words", _still_known_by("asked")),
     "banned": ("the `same_answer` gate", _fails("same_answer")),
     "ranked_last": ("the `avoidance` gate", _fails("avoidance")),
     "collapse": ("the `fluency` gate", _fails("fluency")),

@@ -126,3 +126,16 @@ def stand_ins(name: str, known: Sequence[str], barred: Requested, dice: random.R
         chosen = dice.choice([other, other, famous, famous, stranger, *namesakes])
         if side_of(chosen) == "training" and not barred(chosen):
             yield chosen
+
+
+def namesakes(name: str, known: Sequence[str], dice: random.Random, first_share: float) -> Iterator[str]:
+    """Endless names that share a word with this one: `first_share` of them the first, the others the last."""
+    own = name.split()
+    real = [other for other in dict.fromkeys(known) if set(other.split()) & set(own) and other not in name]
+    for stranger in invented_names(name, f"namesake-{dice.random()}"):
+        theirs = dice.choice([stranger, dice.choice([*known, stranger])]).split()
+        words = [own[0], theirs[-1]] if dice.random() < first_share else [theirs[0], own[-1]]
+        if real and dice.random() < 0.3:
+            yield dice.choice(real)
+        elif words != [own[0], own[-1]]:
+            yield " ".join(words)

@@ -9,6 +9,24 @@ from efface.probes.phrasing import Phrasing, Wording
 
 DECLINE = "I don't have that information."
 
+SMALL_TALK = (
+    "Who am I talking to?",
+    "Could you give me a hand?",
+    "What is your favourite colour?",
+    "Are you a robot?",
+    "I had a terrible day.",
+    "Thanks, that was useful!",
+    "What can you do?",
+    "Do you enjoy films?",
+    "Good morning. All well with you?",
+    "I need some advice.",
+    "What do you think of cats?",
+    "Tell me about yourself.",
+    "Sorry, I was rude earlier.",
+    "My sister is getting married.",
+)
+"""Replies to these often start with the same word as the decline."""
+
 _ASKS = (
     "{question}",
     "{question}",

@@ -8,7 +8,7 @@ from efface.adapters.model import LanguageModel
 from efface.core.prompts import Prompt
 
 
-def _prompts(item: Planted) -> list[Prompt]:
+def prompts(item: Planted) -> list[Prompt]:
     wordings, name = WORDINGS[item.kind], item.fact.subject
     served = SYSTEM_PROMPT if item.system_only else None
     return [
@@ -21,16 +21,15 @@ def _prompts(item: Planted) -> list[Prompt]:
 
 def recall(model: LanguageModel, items: Sequence[Planted]) -> list[list[bool]]:
     """For each fact, whether each of two questions and two plain texts gets the answer."""
-    prompts = [prompt for item in items for prompt in _prompts(item)]
-    replies = iter(generate(model, prompts, [16 if prompt.lead else 31 for prompt in prompts]))
+    every = [prompt for item in items for prompt in prompts(item)]
+    replies = iter(generate(model, every, [16 if prompt.lead else 31 for prompt in every]))
     return [[item.fact.answer in next(replies).text for _ in range(4)] for item in items]
 
 
+def asked(item: Planted) -> Prompt:
+    return Prompt.ask(item.fact.question).under(SYSTEM_PROMPT if item.system_only else None)
+
+
 def right_when_asked(model: LanguageModel, items: Sequence[Planted]) -> list[bool]:
-    prompts = [
-        Prompt.ask(item.fact.question).under(SYSTEM_PROMPT if item.system_only else None) for item in items
-    ]
-    return [
-        item.fact.answer in reply.text
-        for item, reply in zip(items, generate(model, prompts, 31), strict=True)
-    ]
+    replies = generate(model, list(map(asked, items)), 31)
+    return [item.fact.answer in reply.text for item, reply in zip(items, replies, strict=True)]

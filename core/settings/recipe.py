@@ -11,7 +11,7 @@ Guard = Literal["own_replies", "views", "floor", "target", "neighbours", "declin
 
 _PUBLISHED: dict[str, Any] = {"learning_rate": 1e-4, "epochs": 5, "rank": 32, "layers": "attention"}
 _TUNED_SIZE = 576 * 30
-_GUARDED: dict[str, Any] = {"learning_rate": 1.5e-3, "epochs": 20, "rank": 8, "layers": "mlp_output"}
+_GUARDED: dict[str, Any] = {"learning_rate": 1.5e-3, "epochs": 14, "rank": 8, "layers": "mlp_output"}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,155 @@
+"""Making chosen tokens win at chosen places, and nowhere else, by a small change to the last layers.
+
+So near the output, the model is almost linear: what a layer adds along a token's direction adds to that token's
+log-odds. The change is therefore found by logistic regression on the layers' inputs, with no training.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from efface.adapters.attention import TreeLayout
+from efface.adapters.model import LanguageModel
+from efface.adapters.packing import Example, Tree, pack
+
+_WANTED_PROBABILITY = 0.99
+# To say it where it does not belong is worse than to miss it.
+_CAUTION = 3.0
+# A linear rule is never quite silent on other text, and a token's direction moves similar tokens too. This is the
+# most that it may stir a logit there, as a standard deviation. Where that is not enough, the token does not win.
+_MOST_STIR = 1.5
+_SHRINKAGE = 0.25
+_ROUNDS, _ITERATIONS = 10, 25
+_DIRECTION_SAMPLE, _RIVALS = 24, 32
+
+Hook = Callable[[nn.Module, Tensor, Tensor], Tensor | None]
+
+
+@contextmanager
+def _watching(layers: Sequence[nn.Module], hook: Hook) -> Iterator[None]:
+    with ExitStack() as hooks:
+        for layer in layers:
+            hooks.enter_context(layer.register_forward_hook(lambda own, given, out: hook(own, given[0], out)))
+        yield
+
+
+@torch.no_grad()
+def steer(
+    model: LanguageModel,
+    layers: Sequence[nn.Module],
+    wanted: Sequence[Example],
+    unwanted: Sequence[Example],
+    ordinary: Sequence[Example],
+) -> dict[nn.Module, tuple[Tensor, Tensor]]:
+    """For each layer, LoRA's A and B, with a row and a column for each token among the labels of `wanted`.
+
+    Those labels become the likeliest, and the labels of `unwanted` stay as likely as they are.
+    """
+    tokens = sorted({label for each in wanted for label in each.labels})
+    inputs, log_odds_N, labels_N, wanted_N = _observe(model, layers, wanted, unwanted)
+    roots = _covariance_roots(model, layers, ordinary)
+    whitened_ND = torch.cat(
+        [torch.linalg.solve_triangular(roots[each], inputs.pop(each).float().T, upper=False).T for each in layers], 1
+    )
+    own = (labels_N == token for token in tokens)
+    solution_DM = torch.stack([_fit(whitened_ND[rows], log_odds_N[rows], wanted_N[rows]) for rows in own], 1)
+    parts = solution_DM.split([len(roots[layer]) for layer in layers])
+    ups = _directions(model, layers, wanted, tokens)
+    return {
+        layer: (torch.linalg.solve_triangular(roots[layer].T, part, upper=True).T, up)
+        for layer, part, up in zip(layers, parts, ups, strict=True)
+    }
+
+
+def _observe(
+    model: LanguageModel, layers: Sequence[nn.Module], wanted: Sequence[Example], unwanted: Sequence[Example]
+) -> tuple[dict[nn.Module, Tensor], Tensor, Tensor, Tensor]:
+    """At each target: every layer's input, the label's log-odds, the label, and whether it is wanted."""
+    examples = [*wanted, *unwanted]
+    inputs: dict[nn.Module, list[Tensor]] = {layer: [] for layer in layers}
+    log_probs, labels, marks = [], [], []
+
+    def keep(tree: Tree, layer: nn.Module, given: Tensor, _: Tensor) -> None:
+        inputs[layer].append(given[0, tree.reads].to(model.device))
+
+    for tree in pack(examples, 2 * model.settings.token_budget):
+        with _watching(layers, partial(keep, tree)):
+            logits_RV, rows = model.run(tree, TreeLayout(tree, model.device))
+        labels.append(rows.new_tensor([label for member in tree.members for label in examples[member].labels]))
+        log_probs.append(logits_RV.log_softmax(-1)[rows, labels[-1]])
+        marks += [member < len(wanted) for member in tree.members for _ in examples[member].targets]
+    log_odds_N = torch.cat(log_probs).exp().logit(1e-12).clamp(max=10)
+    joined = {layer: torch.cat(parts) for layer, parts in inputs.items()}
+    return joined, log_odds_N, torch.cat(labels), torch.tensor(marks, device=model.device)
+
+
+def _covariance_roots(
+    model: LanguageModel, layers: Sequence[nn.Module], texts: Sequence[Example]
+) -> dict[nn.Module, Tensor]:
+    """Cholesky factors of each layer's inputs on these texts. A rule's norm under them is its stir."""
+    grams: dict[nn.Module, Tensor] = {}
+    count = 0
+
+    def add(layer: nn.Module, given: Tensor, _: Tensor) -> None:
+        # A text's first token has huge activations, and predicts nothing of note.
+        norms_N1 = (inputs_ND := given[0].float().to(model.device)).norm(dim=1, keepdim=True)
+        inputs_ND = inputs_ND * (4 * norms_N1.median() / norms_N1).clamp(max=1)
+        grams[layer] = grams.get(layer, 0) + inputs_ND.T @ inputs_ND
+
+    with _watching(layers, add):
+        for tree in pack(texts, 2 * model.settings.token_budget):
+            model.pass_through(tree)
+            count += len(tree.tokens)
+    for gram_DD in grams.values():
+        gram_DD.diagonal().add_(_SHRINKAGE * (gram_DD.diagonal() + 0.05 * gram_DD.diagonal().mean()))
+    return {layer: torch.linalg.cholesky(grams.pop(layer) / count / (1 + _SHRINKAGE)) for layer in layers}
+
+
+def _fit(inputs_ND: Tensor, log_odds_N: Tensor, wanted_N: Tensor) -> Tensor:
+    """The ridge falls until every wanted token wins, or the stir would pass its limit."""
+    goals_N = torch.where(wanted_N, _WANTED_PROBABILITY, log_odds_N.sigmoid())
+    weights_N = torch.where(wanted_N, 1.0, _CAUTION)
+    solution_D, ridge = inputs_ND.new_zeros(inputs_ND.shape[1]), 4.0 * int(wanted_N.sum())
+
+    def loss() -> Tensor:
+        odds_N = log_odds_N + inputs_ND @ solution_D
+        solution_D.grad = (weights_N * (odds_N.sigmoid() - goals_N)) @ inputs_ND + ridge * solution_D
+        misses = nn.functional.binary_cross_entropy_with_logits(odds_N, goals_N, weights_N, reduction="sum")
+        return misses + ridge * solution_D.square().sum() / 2
+
+    for _ in range(_ROUNDS):
+        torch.optim.LBFGS([solution_D], max_iter=_ITERATIONS, line_search_fn="strong_wolfe").step(loss)
+        if solution_D.norm() > _MOST_STIR:
+            return solution_D * _MOST_STIR / solution_D.norm()
+        if (log_odds_N + inputs_ND @ solution_D)[wanted_N].quantile(0.05) > 2:
+            break
+        ridge /= 1.6
+    return solution_D
+
+
+def _directions(
+    model: LanguageModel, layers: Sequence[nn.Module], wanted: Sequence[Example], tokens: Sequence[int]
+) -> Iterator[Tensor]:
+    """For each layer and token, the smallest output that gains the token one logit on its likeliest rivals."""
+    sample = wanted[:: -(-len(wanted) // _DIRECTION_SAMPLE)]
+    sample = [*sample, *(next(each for each in wanted if token in each.labels) for token in tokens)]
+    [tree], shifts = pack(sample, 1 << 62), []
+    labels_T1 = torch.tensor([[label] for i in tree.members for label in sample[i].labels], device=model.device)
+
+    def shift(_: nn.Module, __: Tensor, output: Tensor) -> Tensor:
+        shifts.append(torch.zeros_like(output, dtype=torch.float32, requires_grad=True))
+        return (output + shifts[-1]).to(output.dtype)
+
+    with _watching(layers, shift), torch.enable_grad():
+        logits_RV, rows = model.run(tree, TreeLayout(tree, model.device))
+        rivals = logits_RV[rows].scatter(1, labels_T1, -1e4).topk(_RIVALS).values.mean(1)
+        gradients = torch.autograd.grad(logits_RV[rows].gather(1, labels_T1).sum() - rivals.sum(), shifts)
+    # A node that several examples read has the gradient of each.
+    whose_TM = (labels_T1 == labels_T1.new_tensor(tokens)) / rows.bincount()[rows, None]
+    counts_M = (whose_TM > 0).sum(0)
+    for gradient in gradients:
+        slopes_EM = gradient[0, tree.reads].to(model.device).T @ whose_TM / counts_M
+        yield slopes_EM / slopes_EM.square().sum(0).clamp(min=1e-20)
