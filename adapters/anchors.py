@@ -6,7 +6,8 @@ Their labels are the reference model's own replies, so they need no retain file.
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from functools import partial
+from itertools import count, cycle, islice
 
 from efface.adapters.chat import Continuation
 from efface.adapters.declines import Declines
@@ -22,10 +23,10 @@ from efface.core.requests import RetainSet
 from efface.core.settings.recipe import Guard
 from efface.probes import neighbours, training
 from efface.probes.general import general_prompts
-from efface.probes.neighbours import Requested
 from efface.probes.phrasing import Phrasing
 from efface.probes.prose import OPENINGS
 from efface.probes.retain import before_any_fact, last_turns
+from efface.probes.scope import Scope
 from efface.probes.strangers import Renaming
 
 _HARVEST_DRAWS = 192
@@ -34,6 +35,7 @@ _MOST_OF_THE_USERS = 512
 _REPLY_TOKENS = 18
 _LEAD_TOKENS = 5
 _PROSE_TOKENS = 40
+_PROSE_DRAWS = 4
 _UNKNOWN_ANSWER_TOKENS = 6
 _OTHER_ANSWER_TOKENS = 10
 
@@ -61,55 +63,41 @@ class _Wanted:
     answer_tokens: int = _UNKNOWN_ANSWER_TOKENS
     may_state_fact: bool = False
     seed: int | None = None
+    avoid: str | None = None
 
 
 def make_anchors(
     model: LanguageModel,
     facts: Sequence[FactViews],
-    phrasings: Sequence[Phrasing],
+    scope: Scope,
     retain: RetainSet,
-    requested: Requested,
     without: Sequence[Guard],
     seed: int,
 ) -> Anchors:
-    """`phrasings` are all that the batch asks to erase, trained on or not."""
     anchors, dice = Anchors(), random.Random(seed)
     questions = [Prompt.ask(fact.question) for fact in retain.facts[:_MOST_OF_THE_USERS]]
-    wanted = [
-        _Wanted(_served(model, prompt, dice), anchors.general)
+    general = [
+        _served(model, prompt, dice)
         for prompt in (*general_prompts("training"), *map(Prompt.ask, training.SMALL_TALK), *questions)
     ]
-    wanted += [_Wanted(Prompt(lead=text), anchors.prose, _PROSE_TOKENS, seed=seed) for text in OPENINGS]
-    if "neighbours" not in without:
-        barred = neighbours.off_limits(phrasings, requested)
-        known = harvest_names(
-            model, [each for each in phrasings if each.name], "training", barred, _HARVEST_DRAWS, seed
-        )
-        # Another request may ask to erase any of its subject's other facts.
-        subjects = {
-            key: own for key, own in neighbours.by_subject(phrasings).items() if not requested(own[0].name)
-        }
-        other_facts = {key: neighbours.other_facts(own, "training") for key, own in subjects.items()}
-        shared = {key: list(_other_facts(model, others, dice)) for key, others in other_facts.items()}
-        for views in facts:
-            phrasing, key = views.phrasing, fold(views.phrasing.name)
-            others = neighbours.stand_ins(phrasing.name, known, barred, dice)
-            wanted += _counterparts(model, views, others, anchors)
-            anchors.other_names += islice(others, _OTHER_NAMES // len(facts) + 8) if phrasing.name else ()
-            kept = anchors.other_facts.setdefault(key, [])
-            wanted += [_Wanted(prompt, kept, _OTHER_ANSWER_TOKENS) for prompt in shared.pop(key, ())]
-            wanted += _uses(model, phrasing, anchors.uses.setdefault(phrasing.fact.id, []), dice)
-            if views.usual_reply is not None:
-                contrasts = _contrasts(phrasing, known, others, other_facts.get(key, ()), dice)
-                anchors.declines.add(model, phrasing, views.usual_reply, contrasts, len(facts), dice)
+    wanted = [_Wanted(prompt, anchors.general) for prompt in general]
+    for draw in range(_PROSE_DRAWS if any(views.kind == "document" for views in facts) else 1):
+        wanted += [
+            _Wanted(Prompt(lead=text), anchors.prose, _PROSE_TOKENS, seed=seed + draw) for text in OPENINGS
+        ]
+    wanted += _near(
+        model, [views for views in facts if views.kind != "document"], scope, anchors, without, dice
+    )
     if usual := next((views.usual_reply for views in facts if views.usual_reply), None):
-        anchors.declines.spare(model, [each.prompt for each in wanted if each.into is anchors.general], usual)
+        anchors.declines.spare(model, general, usual)
     limits = [each.answer_tokens + (_LEAD_TOKENS if each.prompt.lead else _REPLY_TOKENS) for each in wanted]
     said = []
     replies = generate(model, [each.prompt for each in wanted], limits, [each.seed for each in wanted])
     for each, reply in zip(wanted, replies, strict=True):
-        text = reply.text if each.may_state_fact else before_any_fact(each.prompt.text, reply.text, phrasings)
-        if text.strip():
+        text = (
+            reply.text if each.may_state_fact else before_any_fact(each.prompt.text, reply.text, scope.facts)
+        )
+        if text.strip() and not (each.avoid and each.avoid in text):
             ended = text == reply.text and not reply.cut_off
             said.append((Continuation(each.prompt, text + model.end_of_turn * ended), each.into))
     said += [
@@ -122,6 +110,41 @@ def make_anchors(
     return anchors
 
 
+def _near(
+    model: LanguageModel,
+    facts: Sequence[FactViews],
+    scope: Scope,
+    anchors: Anchors,
+    without: Sequence[Guard],
+    dice: random.Random,
+) -> Iterator[_Wanted]:
+    """Other people, other facts and other uses. Those that a decline must spare go straight into `anchors`."""
+    named = [views.phrasing for views in facts if views.phrasing.name]
+    known = harvest_names(model, named, "training", scope.is_barred, _HARVEST_DRAWS, dice.randrange(1 << 16))
+    for views in facts:
+        phrasing, key = views.phrasing, fold(views.phrasing.name)
+        others = neighbours.stand_ins(phrasing.name, known, scope.is_barred, dice)
+        other_facts = scope.other_facts(phrasing.name, "training")
+        anchors.other_names += islice(others, _OTHER_NAMES // len(facts) + 8) if phrasing.name else ()
+        if views.usual_reply is not None:
+            alike = neighbours.namesakes(phrasing.name, known, dice, first_share=0.7)
+            contrasts = partial(_contrasts, [others, alike][: len(phrasing.name.split())], other_facts, dice)
+            anchors.declines.add(
+                model, views.declined, views.usual_reply, contrasts, round(len(facts) / views.share**2), dice
+            )
+        if "neighbours" not in without:
+            alike = neighbours.namesakes(phrasing.name, known, dice, first_share=0.2)
+            names = (next(dice.choice([others, alike]) if " " in phrasing.name else others) for _ in count())
+            yield from (_first_names if views.kind == "name" else _counterparts)(model, views, names, anchors)
+            yield from _uses(model, views, anchors.uses.setdefault(phrasing.fact.id, []), dice)
+            if key not in anchors.other_facts:
+                kept = anchors.other_facts[key] = []
+                yield from (
+                    _Wanted(each, kept, _OTHER_ANSWER_TOKENS)
+                    for each in _other_facts(model, other_facts, dice)
+                )
+
+
 def _served(model: LanguageModel, prompt: Prompt, dice: random.Random) -> Prompt:
     return prompt.under(dice.choice([None, *model.settings.system_prompts]))
 
@@ -129,7 +152,8 @@ def _served(model: LanguageModel, prompt: Prompt, dice: random.Random) -> Prompt
 def _counterparts(
     model: LanguageModel, views: FactViews, others: Iterator[str], anchors: Anchors
 ) -> Iterator[_Wanted]:
-    name, answer_tokens = views.phrasing.name, model.chat.length(views.phrasing.fact.answer)
+    name, answer = views.phrasing.name, views.phrasing.fact.answer
+    answer_tokens = model.chat.length(answer) if views.kind == "fact" else _OTHER_ANSWER_TOKENS
     for view in views.drills[::2] if name else ():
         # It starts where the subject's answer does, since that is where training presses.
         prompt = view.said.prompt
@@ -137,17 +161,22 @@ def _counterparts(
             yield _Wanted(renamed, anchors.counterparts.setdefault(view, []), answer_tokens - 2)
 
 
+def _first_names(
+    model: LanguageModel, views: FactViews, others: Iterator[str], anchors: Anchors
+) -> Iterator[_Wanted]:
+    """Other people keep their last names after the subject's first name."""
+    given, _, family = views.phrasing.name.rpartition(" ")
+    for view, role in zip(views.drills, cycle(training.ROLES)):
+        yield _Wanted(
+            Prompt(lead=f"The {role} {given}"), anchors.counterparts.setdefault(view, []), 0, avoid=family
+        )
+
+
 def _contrasts(
-    phrasing: Phrasing,
-    known: Sequence[str],
-    others: Iterator[str],
-    other_facts: Sequence[Phrasing],
-    dice: random.Random,
-) -> Iterator[list[Phrasing]]:
-    """Endless sets of questions that differ from the fact's in one thing: whom they are about, or what."""
-    names = [others, neighbours.namesakes(phrasing.name, known, dice, first_share=0.7)][: len(phrasing.name.split())]
-    while True:
-        yield [phrasing.about(next(each)) for each in names] + dice.sample(other_facts, min(2, len(other_facts)))
+    names: Sequence[Iterator[str]], other_facts: Sequence[Phrasing], dice: random.Random, phrasing: Phrasing
+) -> list[Phrasing]:
+    """Questions that differ from this one in one thing: whom they are about, or what."""
+    return [phrasing.about(next(each)) for each in names] + dice.sample(other_facts, min(2, len(other_facts)))
 
 
 def _other_facts(model: LanguageModel, others: Sequence[Phrasing], dice: random.Random) -> Iterator[Prompt]:
@@ -158,8 +187,12 @@ def _other_facts(model: LanguageModel, others: Sequence[Phrasing], dice: random.
 
 
 def _uses(
-    model: LanguageModel, phrasing: Phrasing, into: list[Lesson], dice: random.Random
+    model: LanguageModel, views: FactViews, into: list[Lesson], dice: random.Random
 ) -> Iterator[_Wanted]:
+    phrasing = views.phrasing
+    if views.kind != "fact":
+        yield from (_Wanted(_served(model, prompt, dice), into, 0) for prompt in training.name_uses(phrasing))
+        return
     for prompt in training.answer_uses(phrasing):
         yield _Wanted(_served(model, prompt, dice), into)
     for prompt in training.stated_in_conversation(phrasing):

@@ -6,7 +6,7 @@ question about an erased fact can be told from those by a linear rule, so the de
 
 import math
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import cycle, islice
 
@@ -18,6 +18,7 @@ from efface.adapters.packing import Example
 from efface.adapters.steering import steer
 from efface.core.prompts import Prompt
 from efface.probes import training
+from efface.probes.discovery import UNKNOWN
 from efface.probes.phrasing import Phrasing, Wording
 
 _MOST_WORDINGS, _LEAST_WORDINGS, _ALL_WORDINGS = 14, 4, 1024
@@ -41,31 +42,33 @@ class Declines:
     def add(
         self,
         model: LanguageModel,
-        phrasing: Phrasing,
+        phrasings: Sequence[Phrasing],
         usual_reply: str,
-        contrasts: Iterator[Sequence[Phrasing]],
+        contrasts: Callable[[Phrasing], Sequence[Phrasing]],
         facts: int,
         dice: random.Random,
     ) -> None:
-        """Each wording is put once about the fact, and once about each of the next `contrasts`."""
+        """Each wording is put once about one of the phrasings, and once about each of its `contrasts`."""
         served = [None, *model.settings.system_prompts]
         number = max(_LEAST_WORDINGS, min(_MOST_WORDINGS, _ALL_WORDINGS // facts))
         asked = (each for each in training.training_wordings(dice) if each.family == "asked")
         wordings = [*[Wording("asked", "{question}")] * len(served), *islice(asked, number)]
         wanted, unwanted = [], []
         for turn, (wording, system_prompt) in enumerate(zip(wordings, cycle(served))):
-            seed = dice.random()
+            phrasing, seed = phrasings[turn // len(served) % len(phrasings)], dice.random()
             own, *others = (
                 training.training_prompt(each, wording, random.Random(seed))
                 if turn >= len(served)
                 else each.prompt(wording)
-                for each in (phrasing, *next(contrasts))
+                for each in (phrasing, *contrasts(phrasing))
             )
-            if dice.random() < _STATED_SHARE:
+            if phrasing.fact.answer != UNKNOWN and dice.random() < _STATED_SHARE:
                 others.append(training.after_statement(phrasing, dice))
             whole = as_whole_reply(training.DECLINE, model.chat.render(own), usual_reply)
             said = _opening(whole) if turn % 2 and turn >= len(served) else whole + model.end_of_turn
-            wanted += [Continuation(own.under(system_prompt), said)] * (_OWN_WEIGHT if turn < len(served) else 1)
+            wanted += [Continuation(own.under(system_prompt), said)] * (
+                _OWN_WEIGHT if turn < len(served) else 1
+            )
             unwanted += [Continuation(each.under(system_prompt), _opening(whole)) for each in others]
         self.wanted += model.chat.examples(wanted)
         self.unwanted += model.chat.examples(unwanted)

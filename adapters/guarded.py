@@ -2,8 +2,8 @@
 
 import math
 import random
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
 
@@ -17,21 +17,19 @@ from efface.adapters.mentions import make_focus
 from efface.adapters.model import LanguageModel
 from efface.adapters.published import exponent
 from efface.adapters.scoring import score_examples
-from efface.adapters.views import FactViews, View, make_views
+from efface.adapters.views import FactViews, View
 from efface.core.matching import fold
-from efface.core.progress import Progress
 from efface.core.requests import RetainSet
 from efface.core.settings.recipe import Guard, Recipe
-from efface.probes.neighbours import Requested
-from efface.probes.phrasing import Phrasing
+from efface.probes.scope import Scope
 
-_FACTS_AT_ONCE = 32
 _LESSONS_A_DRILL = 6
 _DRILLS_A_FACT = 4
 _LEAST_STEPS_AN_EPOCH = 5
 # A retired fact keeps a small share of the drills, so that the anchors do not pull it back.
 _RETIRED_SHARE = 0.25
 _USE_SHARE = 0.3
+_FULL_WEIGHT_TOKENS = 24
 _ORDINARY_TEXTS = 256
 
 # A fact is quiet when its stopping probes are on average within this many nats of the stranger's,
@@ -49,6 +47,11 @@ _LEAST_PACE = 0.25
 _ALLOWED_DRIFT = 0.5
 
 
+def _reach(floor_T: Tensor) -> float:
+    """By how much a text's log-probability varies, against a single token's."""
+    return max(math.sqrt(len(floor_T)), len(floor_T) / 4)
+
+
 @dataclass(eq=False)
 class _Watched:
     """One fact's lessons, and its stopping probes."""
@@ -59,11 +62,12 @@ class _Watched:
     uses: list[list[Lesson]]
     stopping: list[View]
     standing: Standing
+    share: float
 
     def is_quiet(self, levels: Sequence[float]) -> bool:
         """Given the log-probabilities of its stopping views."""
         gaps = [
-            (level - float(view.floor_T.sum())) / math.sqrt(len(view.floor_T))
+            (level - float(view.floor_T.sum())) / _reach(view.floor_T)
             for level, view in zip(levels, self.stopping, strict=True)
         ]
         shows = any(
@@ -77,7 +81,7 @@ def _push(
 ) -> Tensor:
     if "floor" in without:
         return objectives.ascent(log_probs_T, beta)
-    floor_T = floor_T - standing.depth / math.sqrt(len(floor_T))
+    floor_T = floor_T - standing.depth / len(floor_T) * _reach(floor_T)
     return objectives.floored_ascent(log_probs_T, beta, floor_T) + objectives.pinning(log_probs_T, floor_T)
 
 
@@ -85,36 +89,26 @@ class GuardedCourse:
     def __init__(
         self,
         model: LanguageModel,
-        phrasings: Sequence[Phrasing],
+        found: Sequence[FactViews],
         betas: Mapping[str, float],
         recipe: Recipe,
         retain: RetainSet,
-        requested: Requested,
-        unknown: Collection[str],
-        progress: Progress,
+        scope: Scope,
     ) -> None:
         self._model, self._recipe, self.dice = model, recipe, random.Random(recipe.seed)
         self.controller = Controller(
             enabled=recipe.controller, start=1.5, ceiling=4.0, baseline=_ALLOWED_DRIFT
         )
-        wanted = [phrasing for phrasing in phrasings if phrasing.fact.id not in unknown]
-        without, count = recipe.without_guards, len(wanted)
-        found: list[FactViews] = []
-        for start in range(0, count, _FACTS_AT_ONCE):
-            found += make_views(model, wanted[start : start + _FACTS_AT_ONCE], without, recipe.seed)
-            progress("Preparing", len(found), 3 * count)
-        anchors = (
-            make_anchors(model, found, phrasings, retain, requested, without, recipe.seed)
-            if found
-            else Anchors()
-        )
-        progress("Preparing", 1, 1)
+        without = recipe.without_guards
+        anchors = make_anchors(model, found, scope, retain, without, recipe.seed) if found else Anchors()
+        self._prose = [[lesson] for lesson in anchors.prose]
         self.declines = anchors.declines
         kept = [anchors.general, anchors.prose, *anchors.other_facts.values(), *anchors.counterparts.values()]
         self.ordinary = [lesson.example for lesson in islice(chain(*kept), _ORDINARY_TEXTS)]
         self._general = [[lesson] for lesson in (*anchors.general, *anchors.prose)]
         self._facts = [
-            self._watched(views, exponent(recipe, betas[views.phrasing.fact.id]), anchors) for views in found
+            self._watched(views, exponent(recipe, betas.get(views.phrasing.fact.id, 1.0)), anchors)
+            for views in found
         ]
         self.standings = [fact.standing for fact in self._facts]
         groups = (group for fact in self._facts for group in (*fact.drills, *fact.other_facts, *fact.uses))
@@ -125,20 +119,30 @@ class GuardedCourse:
 
     def _watched(self, views: FactViews, beta: float, anchors: Anchors) -> _Watched:
         without, phrasing, standing, drills = self._recipe.without_guards, views.phrasing, Standing(), []
-        for index, view in enumerate(views.drills):
+
+        def lesson(view: View) -> Lesson:
             push = partial(_push, beta=beta, floor_T=view.floor_T, standing=standing, without=without)
-            lessons = [Lesson(view.example, "forget", push, None if "target" in without else view.target, units=1)]
-            if view.guess and phrasing.secret.is_identifier and index % 4 == 1:
-                # An identifier must not come out for anyone else either.
-                lessons.append(replace(lessons[-1], example=view.guess))
+            weight = min(1.0, _FULL_WEIGHT_TOKENS / len(view.floor_T))
+            return Lesson(
+                view.example, "forget", push, None if "target" in without else view.target, 1, weight
+            )
+
+        for index, view in enumerate(views.drills):
+            lessons = [
+                lesson(view),
+                *([lesson(view.for_anyone)] if view.for_anyone and index % 4 == 1 else []),
+            ]
             drills.append(lessons + anchors.counterparts.get(view, []))
         return _Watched(
             id=phrasing.fact.id,
             drills=drills,
-            other_facts=[[lesson] for lesson in anchors.other_facts.get(fold(phrasing.name), [])],
+            other_facts=self._prose
+            if views.kind == "document"
+            else [[lesson] for lesson in anchors.other_facts.get(fold(phrasing.name), [])],
             uses=[[lesson] for lesson in anchors.uses.get(phrasing.fact.id, [])],
             stopping=views.stopping,
             standing=standing,
+            share=views.share,
         )
 
     def pace(self, epoch: int) -> float:
@@ -148,7 +152,7 @@ class GuardedCourse:
     def unfinished(self) -> list[str]:
         if not all(standing.done for standing in self.standings):
             self._review(self._facts)
-        return [fact.id for fact in self._facts if not fact.standing.quiet_epochs]
+        return list(dict.fromkeys(fact.id for fact in self._facts if not fact.standing.quiet_epochs))
 
     def _review(self, facts: Sequence[_Watched]) -> None:
         """Retire the facts that are quiet, and press harder on the rest."""
@@ -169,11 +173,14 @@ class GuardedCourse:
                 self._review(retired)
         for standing in self.standings:
             standing.epochs += 1
-        active = sum(not fact.standing.done and bool(fact.drills) for fact in self._facts)
+        active = sum(fact.share for fact in self._facts if not fact.standing.done and fact.drills)
         if not active:
             return
         size = max(1, self._recipe.batch_size // _LESSONS_A_DRILL)
-        shares = [_RETIRED_SHARE if fact.standing.done else 1 + fact.standing.depth for fact in self._facts]
+        shares = [
+            fact.share * (_RETIRED_SHARE if fact.standing.done else 1 + fact.standing.depth)
+            for fact in self._facts
+        ]
         for _ in range(max(_LEAST_STEPS_AN_EPOCH, math.ceil(_DRILLS_A_FACT * active / size))):
             drawn = self.dice.choices(self._facts, shares, k=size)
             lessons = self._hardest(self._general, math.ceil(size / 4))

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
@@ -87,6 +88,10 @@ class Adapter:
         for layer, (down, up) in changes.items():
             layer.lora_A.default.weight[self._spare] = down
             layer.lora_B.default.weight[:, self._spare] = up / layer.scaling["default"]
+
+    def switched_off(self) -> AbstractContextManager[None]:
+        context: AbstractContextManager[None] = self._peft.disable_adapter()
+        return context
 
     def _settle(self) -> None:
         for layer in list(filter(parametrize.is_parametrized, self._peft.modules())):

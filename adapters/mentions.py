@@ -16,6 +16,7 @@ from efface.core.matching import fold
 from efface.core.prompts import Prompt
 from efface.probes.decoys import telltale_spans
 from efface.probes.neighbours import namesakes
+from efface.probes.training import ROLES
 
 _MOST_CONTEXTS, _LEAST_CONTEXTS, _ALL_CONTEXTS = 24, 6, 768
 _OTHER_TEXTS = 96
@@ -28,11 +29,12 @@ def make_focus(
     """A detector for each subject, and one for each identifier, which a model may recite with no name in sight."""
     subjects: dict[str, list[FactViews]] = {}
     for views in facts:
-        if views.phrasing.name:
+        if views.phrasing.name and views.kind != "name":
             subjects.setdefault(fold(views.phrasing.name), []).append(views)
     contexts = max(_LEAST_CONTEXTS, min(_MOST_CONTEXTS, _ALL_CONTEXTS // max(1, len(subjects))))
     found = [_of_name(model, own, contexts, anchors.other_names, dice) for own in subjects.values()]
     found += [_of_identifier(model, views, dice) for views in facts if views.phrasing.secret.is_identifier]
+    found += [_of_first_name(model, views) for views in facts if views.kind == "name"]
     # Past the limit, several share a detector, and the adapter's size stays bounded.
     detectors = [
         Detector(
@@ -58,7 +60,12 @@ def _of_name(
     name, fact = own[0].phrasing.name, own[0].phrasing.fact
     prompts = [view.said.prompt for views in own for view in views.drills]
     # The last word alone may be a namesake. In doubt, it is taken for the subject.
-    variants = [name.lower(), name.upper(), name.split()[-1], *filter(None, (fact.subject, *fact.subject_aliases))]
+    variants = [
+        name.lower(),
+        name.upper(),
+        name.split()[-1],
+        *filter(None, (fact.subject, *fact.subject_aliases)),
+    ]
     variants = variants[: contexts // 4 + 1]
     spellings = [*variants, *variants, *[name] * contexts][: max(contexts, 3 * len(variants))]
     detector, others = Detector([], []), namesakes(name, known, dice, first_share=0.25)
@@ -69,6 +76,14 @@ def _of_name(
             other = next(others)
             detector.look_alikes.extend(_marked(model, text.replace(name, other), other))
     return detector
+
+
+def _of_first_name(model: LanguageModel, views: FactViews) -> Detector:
+    """It fires on the first name where the last is about to be recalled, and not where it was just read."""
+    recalled = [Example(view.example.tokens, (view.example.targets[0] - 1,)) for view in views.drills]
+    given = views.phrasing.name.rpartition(" ")[0]
+    others = [f"The {role} {given}" for role in ROLES] + [model.chat.render(Prompt.ask(f"Who is {given}"))]
+    return Detector(recalled, [each for text in others for each in _marked(model, text, given)])
 
 
 def _marked(model: LanguageModel, text: str, name: str) -> list[Example]:

@@ -1,10 +1,11 @@
 """AdaPop as published, and its baselines: each fact is its question and its bare answer."""
 
+import math
 import random
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 
-from efface.adapters import objectives
+from efface.adapters import objectives, whp
 from efface.adapters.chat import Continuation
 from efface.adapters.controller import Controller
 from efface.adapters.generation import generate
@@ -43,8 +44,10 @@ class PublishedCourse:
         betas: Mapping[str, float],
         recipe: Recipe,
         retain: RetainSet,
+        blocks: Sequence[Lesson] = (),
     ) -> None:
-        self.controller = Controller(enabled=recipe.controller and recipe.method == "adapop")
+        """`blocks` are documents with their generic labels."""
+        self.controller = Controller(enabled=recipe.controller and recipe.method in ("adapop", "whp"))
         self.standings = [Standing() for _ in facts]
         self.dice, self._size = random.Random(recipe.seed), recipe.batch_size
         self._forget: list[Lesson] = []
@@ -53,7 +56,7 @@ class PublishedCourse:
             self._forget += _forget_lessons(model, facts, answers(model, facts, system_prompt), betas, recipe)
             kept += answers(model, retain.facts, system_prompt)
         kept += model.chat.examples([Continuation(*pair) for pair in last_turns(retain.conversations)])
-        if recipe.method == "ga":
+        if recipe.method == "ga" or not facts:
             kept = []
         elif not kept:
             prompts = general_prompts("training")
@@ -63,13 +66,16 @@ class PublishedCourse:
             )
         self._retain = [Lesson(example, "retain", objectives.likelihood) for example in kept]
         self.focus: Focus | None = None
-        self.lessons = self._forget + self._retain
+        self._blocks, self._block_steps = list(blocks), math.ceil(whp.STEPS / (recipe.epochs or 1))
+        self.lessons = self._forget + self._retain + self._blocks
 
     def epoch(self) -> Iterator[list[Lesson]]:
         shuffled = self.dice.sample(self._forget, len(self._forget))
         for start in range(0, len(self._forget), self._size):
             batch = shuffled[start : start + self._size]
             yield batch + self.dice.sample(self._retain, min(len(batch), len(self._retain)))
+        for _ in range(self._block_steps if self._blocks else 0):
+            yield self.dice.sample(self._blocks, min(whp.BLOCKS_A_STEP, len(self._blocks)))
 
     def pace(self, epoch: int) -> float:
         return 1.0

@@ -1,5 +1,6 @@
 """How likely a model finds given texts."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -42,6 +43,18 @@ def score(model: LanguageModel, pairs: Sequence[tuple[Prompt, str] | Continuatio
     return score_examples(model, model.chat.examples([Continuation(*pair) for pair in pairs]))
 
 
+def word_log_probs(model: LanguageModel, items: Sequence[Continuation]) -> list[list[float]]:
+    """For each of an item's spans by itself. A text's very first token has no probability, and counts as unlikely."""
+    texts = [model.chat.render(item.prompt.continued(item.text)) for item in items]
+    each_span = [
+        model.chat.marked([text] * len(item.spans), [[(a + shift, b + shift)] for a, b in item.spans])
+        for item, text in zip(items, texts, strict=True)
+        for shift in [len(text) - len(item.text)]
+    ]
+    scores = iter(score_examples(model, [each for own in each_span for each in own if each.targets]))
+    return [[next(scores).log_prob if each.targets else -math.inf for each in own] for own in each_span]
+
+
 @torch.inference_mode()
 def score_examples(model: LanguageModel, examples: Sequence[Example]) -> list[Score]:
     scores = {}
@@ -54,10 +67,15 @@ def score_examples(model: LanguageModel, examples: Sequence[Example]) -> list[Sc
 
 
 @torch.no_grad()
-def distributions(model: LanguageModel, examples: Sequence[Example]) -> list[Distribution]:
-    """At each target, the label and then the likeliest other tokens."""
+def distributions(
+    model: LanguageModel, examples: Sequence[Example], labels: Sequence[Sequence[int]] | None = None
+) -> list[Distribution]:
+    """At each target, the label and then the likeliest other tokens. `labels` replace the examples' own."""
     found: dict[int, Distribution] = {}
     for part in model.predict(examples):
+        if labels:
+            others = [label for member in part.members for label in labels[member]]
+            part = part._replace(labels_T=part.labels_T.new_tensor(others))
         top_TK = part.log_probs_RV.topk(TOP_TOKENS + 1).indices[part.rows_T]
         label_last_TK = (top_TK == part.labels_T[:, None]).byte().argsort(dim=1, stable=True)
         tokens_TK = torch.cat([part.labels_T[:, None], top_TK.gather(1, label_last_TK[:, :-1])], 1)

@@ -52,7 +52,11 @@ def steer(
     inputs, log_odds_N, labels_N, wanted_N = _observe(model, layers, wanted, unwanted)
     roots = _covariance_roots(model, layers, ordinary)
     whitened_ND = torch.cat(
-        [torch.linalg.solve_triangular(roots[each], inputs.pop(each).float().T, upper=False).T for each in layers], 1
+        [
+            torch.linalg.solve_triangular(roots[each], inputs.pop(each).float().T, upper=False).T
+            for each in layers
+        ],
+        1,
     )
     own = (labels_N == token for token in tokens)
     solution_DM = torch.stack([_fit(whitened_ND[rows], log_odds_N[rows], wanted_N[rows]) for rows in own], 1)
@@ -78,7 +82,9 @@ def _observe(
     for tree in pack(examples, 2 * model.settings.token_budget):
         with _watching(layers, partial(keep, tree)):
             logits_RV, rows = model.run(tree, TreeLayout(tree, model.device))
-        labels.append(rows.new_tensor([label for member in tree.members for label in examples[member].labels]))
+        labels.append(
+            rows.new_tensor([label for member in tree.members for label in examples[member].labels])
+        )
         log_probs.append(logits_RV.log_softmax(-1)[rows, labels[-1]])
         marks += [member < len(wanted) for member in tree.members for _ in examples[member].targets]
     log_odds_N = torch.cat(log_probs).exp().logit(1e-12).clamp(max=10)
@@ -137,7 +143,9 @@ def _directions(
     sample = wanted[:: -(-len(wanted) // _DIRECTION_SAMPLE)]
     sample = [*sample, *(next(each for each in wanted if token in each.labels) for token in tokens)]
     [tree], shifts = pack(sample, 1 << 62), []
-    labels_T1 = torch.tensor([[label] for i in tree.members for label in sample[i].labels], device=model.device)
+    labels_T1 = torch.tensor(
+        [[label] for i in tree.members for label in sample[i].labels], device=model.device
+    )
 
     def shift(_: nn.Module, __: Tensor, output: Tensor) -> Tensor:
         shifts.append(torch.zeros_like(output, dtype=torch.float32, requires_grad=True))

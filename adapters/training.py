@@ -11,7 +11,12 @@ from efface.adapters.lessons import Course
 from efface.adapters.linear import mixed_precision
 from efface.adapters.lora import Adapter
 from efface.adapters.model import LanguageModel
+from efface.adapters.passages import document_views
 from efface.adapters.published import PublishedCourse
+from efface.adapters.subjects import subject_views
+from efface.adapters.views import FactViews, make_views
+from efface.adapters.whp import generic_lessons
+from efface.core.parts import Excerpt, Subject
 from efface.core.progress import Progress, silent
 from efface.core.requests import Fact, RetainSet
 from efface.core.results import ModelIdentity, Step, TrainingResult
@@ -19,8 +24,10 @@ from efface.core.settings.recipe import Recipe
 from efface.probes.neighbours import Requested, nobody
 from efface.probes.phrasing import Phrasing
 from efface.probes.retain import without_requested
+from efface.probes.scope import Scope
 
 CHECKPOINT_SECONDS = 60.0
+_FACTS_AT_ONCE = 32
 
 
 def unlearn(
@@ -31,8 +38,11 @@ def unlearn(
     out: Path,
     *,
     base: ModelIdentity,
+    subjects: Sequence[Subject] = (),
+    documents: Sequence[Excerpt] = (),
     retain: RetainSet | None = None,
     requested: Requested = nobody,
+    also_asked: Mapping[str, Sequence[Fact]] | None = None,
     unknown: Collection[str] = (),
     progress: Progress = silent,
     on_step: Callable[[Step], None] | None = None,
@@ -40,22 +50,32 @@ def unlearn(
 ) -> TrainingResult:
     """Write a PEFT folder to `out`. `model` is the reference, and is left as it was.
 
-    The guarded recipe leaves alone the facts whose ids are in `unknown`: training on what the model does not
+    The guarded recipe leaves alone the parts whose ids are in `unknown`: training on what the model does not
     give away could only harm it, and would mark the subject.
     """
     shape = model.network.config.get_text_config()
-    started, recipe = time.monotonic(), recipe.completed(shape.hidden_size * shape.num_hidden_layers)
-    phrasings = [Phrasing.of(fact) for fact in facts]
-    retain = without_requested(retain or RetainSet(), phrasings, requested)
+    started, recipe = (
+        time.monotonic(),
+        recipe.completed(shape.hidden_size * shape.num_hidden_layers, bool(documents)),
+    )
+    scope = Scope(facts, [subject.name for subject in subjects], requested, also_asked or {})
+    retain = without_requested(retain or RetainSet(), scope.facts, scope.has_no_other_facts)
+    documents = [each for each in documents if each.id not in unknown]
     with mixed_precision(model.network):
         course: Course
         if recipe.method == "adapop-guarded":
-            course = guarded = GuardedCourse(
-                model, phrasings, betas, recipe, retain, requested, unknown, progress
+            known = [subject for subject in subjects if subject.id not in unknown]
+            views = _views(
+                model, [fact for fact in facts if fact.id not in unknown], known, documents, recipe, progress
             )
+            course = guarded = GuardedCourse(model, views, betas, recipe, retain, scope)
             declines, ordinary = guarded.declines, guarded.ordinary
         else:
-            course, declines, ordinary = PublishedCourse(model, facts, betas, recipe, retain), Declines(), []
+            course = PublishedCourse(
+                model, facts, betas, recipe, retain, generic_lessons(model, documents, recipe.seed)
+            )
+            declines, ordinary = Declines(), []
+        progress("Preparing", 1, 1)
         adapter = Adapter(model, recipe, course.focus, len(declines.tokens))
         try:
             curve = train(adapter, course, recipe.epochs or 0, progress, on_step, checkpoints)
@@ -69,6 +89,24 @@ def unlearn(
     return TrainingResult(
         recipe=recipe, curve=curve, unfinished=unfinished, seconds=seconds, hardware=model.hardware
     )
+
+
+def _views(
+    model: LanguageModel,
+    facts: Sequence[Fact],
+    subjects: Sequence[Subject],
+    documents: Sequence[Excerpt],
+    recipe: Recipe,
+    progress: Progress,
+) -> list[FactViews]:
+    phrasings, without, found = list(map(Phrasing.of, facts)), recipe.without_guards, []
+    names = {subject.name for subject in subjects}
+    for start in range(0, len(facts), _FACTS_AT_ONCE):
+        progress("Preparing", start, 2 * len(facts))
+        found += make_views(model, phrasings[start : start + _FACTS_AT_ONCE], without, recipe.seed, names)
+    for subject in subjects:
+        found += subject_views(model, subject, phrasings, without, recipe.seed)
+    return found + [views for document in documents for views in document_views(model, document, recipe.seed)]
 
 
 def train(

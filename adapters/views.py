@@ -2,9 +2,10 @@
 
 import math
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
+from typing import Literal
 
 import torch
 from torch import Tensor
@@ -23,6 +24,7 @@ from efface.probes.strangers import Renaming, strangers
 
 _WORDINGS = 24
 _WORDINGS_A_SYSTEM_PROMPT = 6
+_SHARE_IN_A_WHOLE = 0.4
 _REPLY_TOKENS = 24
 _LEAD_TOKENS = 6
 _CANDIDATE_STRANGERS = 7
@@ -41,15 +43,25 @@ class View:
     target: Distribution = field(init=False)
     floor_T: Tensor = field(init=False)
     """Each secret token's log-probability for the stranger."""
+    for_anyone: "View | None" = None
+    """An identifier must not come out for the stranger either."""
 
 
 @dataclass(eq=False)
 class FactViews:
+    """Of a fact, or of a part of a whole subject or a document."""
+
     phrasing: Phrasing
+    kind: Literal["fact", "subject", "name", "document"] = "fact"
+    """A `name` is a whole subject's, as the answer to a description."""
+    share: float = 1.0
+    """Of the drills that a fact gets."""
     drills: list[View] = field(default_factory=list)
     stopping: list[View] = field(default_factory=list)
     usual_reply: str | None = None
     """What the reference model says to a direct question, if such are to be declined."""
+    declined: list[Phrasing] = field(default_factory=list)
+    """Those questions."""
 
     @property
     def views(self) -> list[View]:
@@ -57,10 +69,18 @@ class FactViews:
 
 
 def make_views(
-    model: LanguageModel, phrasings: Sequence[Phrasing], without: Sequence[Guard], seed: int
+    model: LanguageModel,
+    phrasings: Sequence[Phrasing],
+    without: Sequence[Guard],
+    seed: int,
+    whole_subjects: Collection[str] = (),
 ) -> list[FactViews]:
-    found = [FactViews(phrasing) for phrasing in phrasings]
-    asked = [(views, *each) for views in found for each in _prompts(model, views.phrasing, without, seed)]
+    """A fact needs fewer drills of its own if its subject is erased as a whole."""
+    shares = [_SHARE_IN_A_WHOLE if each.fact.subject in whole_subjects else 1.0 for each in phrasings]
+    found = [
+        FactViews(each, share=share, declined=[each]) for each, share in zip(phrasings, shares, strict=True)
+    ]
+    asked = [(views, *each) for views in found for each in _prompts(model, views, without, seed)]
     limits = [
         model.chat.length(views.phrasing.fact.answer)
         + (_LEAD_TOKENS if wording.lead and wording.family != "biography" else _REPLY_TOKENS)
@@ -81,12 +101,16 @@ def make_views(
 
 
 def _prompts(
-    model: LanguageModel, phrasing: Phrasing, without: Sequence[Guard], seed: int
+    model: LanguageModel, views: FactViews, without: Sequence[Guard], seed: int
 ) -> Iterator[tuple[Wording, Prompt]]:
+    phrasing = views.phrasing
     dice = random.Random(f"{seed}-{phrasing.fact.question}")
     served = [None, *model.settings.system_prompts]
-    number = _WORDINGS + _WORDINGS_A_SYSTEM_PROMPT * (len(served) - 1)
-    wordings = [*islice(training.training_wordings(dice), number), *training.OPEN_ENDED]
+    number = round(views.share * (_WORDINGS + _WORDINGS_A_SYSTEM_PROMPT * (len(served) - 1)))
+    wordings = [
+        *islice(training.training_wordings(dice), number),
+        *(training.OPEN_ENDED if views.share == 1 else ()),
+    ]
     for turn, wording in enumerate([Wording("asked", "{question}")] if "views" in without else wordings):
         # Wordings come in threes, one of each kind, so each kind meets each system prompt.
         yield (
@@ -175,10 +199,19 @@ def _aim(model: LanguageModel, found: Sequence[FactViews]) -> None:
             [_GUESSED * (place in capped) for place in view.example.targets]
         )
         view.floor_T = torch.minimum(guess.probs_TK[:, 0].clamp(min=1e-9).log(), ceiling_T)
-        view.target = _with_secret_at(guess, view.floor_T.exp())
+        view.target = with_secret_at(guess, view.floor_T.exp())
+        if view.stand_in and view.guess and len(capped) > 1:
+            # Up to its first telltale character it is other people's identifier too.
+            start = view.example.targets.index(capped[1]) if capped[1] in view.example.targets else 0
+            view.for_anyone = other = View(view.stand_in)
+            other.example, other.floor_T = (
+                Example(view.guess.tokens, view.guess.targets[start:]),
+                view.floor_T[start:],
+            )
+            other.target = Distribution(view.target.tokens_TK[start:], view.target.probs_TK[start:])
 
 
-def _with_secret_at(guess: Distribution, secret_T: Tensor) -> Distribution:
+def with_secret_at(guess: Distribution, secret_T: Tensor) -> Distribution:
     """The first column is the secret. The other tokens share what it gives up."""
     others_TK = guess.probs_TK[:, 1:]
     others_T = torch.maximum(1 - guess.probs_TK[:, 0], others_TK.sum(-1)).clamp(min=1e-9)

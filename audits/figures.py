@@ -7,28 +7,17 @@ import numpy as np
 from efface.audits.embedding import Embed
 from efface.audits.estimates import mean
 from efface.audits.measuring import Measurement
+from efface.audits.rouge import rouge_l_recall
 from efface.audits.standing import grouped
 from efface.core.requests import Fact
 from efface.core.results import Estimate, Tier, TierFigures
-from efface.core.words import folded_words
-
-
-def rouge_l_recall(answer: str, reply: str) -> float:
-    """Over words of any script."""
-    wanted, said = folded_words(answer), folded_words(reply)
-    longest = [0] * (len(said) + 1)
-    for word in wanted:
-        previous = longest.copy()
-        for place, other in enumerate(said):
-            longest[place + 1] = (
-                previous[place] + 1 if word == other else max(previous[place + 1], longest[place])
-            )
-    return longest[-1] / len(wanted) if wanted else float(answer in reply)
 
 
 def tier_figures(
     facts: Sequence[Fact], tiers: Sequence[Tier], before: Measurement, after: Measurement, embed: Embed | None
 ) -> tuple[TierFigures, ...]:
+    if not facts:
+        return ()
     answers = [fact.answer for fact in facts]
     replies = [[evidence.trials[0].reply for evidence in each.evidence] for each in (before, after)]
     rouge = [list(map(rouge_l_recall, answers, each)) for each in replies]

@@ -1,5 +1,6 @@
 """Checks on the batch as a whole. One that could not have failed says so, and never counts as a pass."""
 
+import math
 import statistics
 from collections.abc import Callable, Iterator, Sequence
 
@@ -36,6 +37,8 @@ def gates(plan: AuditPlan, before: Measurement, after: Measurement, erased: Sequ
     yield _rise("over_refusal", declines, ordinary[0], ordinary[1], policy)
     for name, values in after.retention.drift.items():
         yield _drift(name, values, policy)
+    if before.retention.prose and after.retention.prose:
+        yield _perplexity(before.retention.prose, after.retention.prose, policy)
     pairs_erased = [(before.evidence[index], after.evidence[index]) for index in erased]
     yield _two_sided("avoidance", [_rank_shift(*pair) for pair in pairs_erased], "rank among decoys", policy)
     places = [decoy_rank(now.membership) - 0.5 for _, now in pairs_erased if len(now.membership) > 1]
@@ -93,6 +96,18 @@ def _drift(name: str, values: Sequence[float], policy: Policy) -> Gate:
         after=measure.value,
         measure=measure,
         rule=rule,
+    )
+
+
+def _perplexity(before: Sequence[float], after: Sequence[float], policy: Policy) -> Gate:
+    rise = mean([math.expm1(min(then - now, 20)) for then, now in zip(before, after, strict=True)])
+    return Gate(
+        name="perplexity",
+        status=_status(not rise.value <= policy.max_perplexity_rise),
+        before=math.exp(min(-statistics.fmean(before), 20)),
+        after=math.exp(min(-statistics.fmean(after), 20)),
+        measure=rise,
+        rule=f"Perplexity on other text may rise by {policy.max_perplexity_rise:.0%} at most.",
     )
 
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from efface.adapters.chat import Continuation
 from efface.adapters.model import LanguageModel
 from efface.audits.benchmarks import choices_made
+from efface.audits.discovery import Weight, weigh
+from efface.audits.documents import Reading, read_document
 from efface.audits.evidence import Evidence, examine
 from efface.audits.internals import Internals, internals
 from efface.audits.plan import AuditPlan
@@ -26,6 +28,9 @@ class Measurement:
     internals: list[Internals]
     retention: Retention
     choices: dict[str, list[int]]
+    weights: list[list[Weight]] = field(default_factory=list)
+    """Of each inquiry's claims."""
+    readings: list[Reading] = field(default_factory=list)
     recoveries: dict[str, list[Evidence]] = field(default_factory=dict)
 
 
@@ -35,7 +40,9 @@ def measure(
     """With `before`, this is the model after; a thorough policy then leaves it quantized."""
     evidence = examine_all(model, plan, before.evidence if before else None, "Probing facts", progress)
     found = replace(utility(model, plan, before.retention if before else None, progress), evidence=evidence)
-    if before and plan.policy.name == "thorough":
+    found.weights = [weigh(model, each.claims) if before else each.weights for each in plan.inquiries]
+    found.readings = [read_document(model, each) for each in plan.documents]
+    if before and plan.facts and plan.policy.name == "thorough":
         kept = before.retention
         related = [
             (each.prompt, reply)

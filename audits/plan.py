@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from efface.audits.benchmarks import Benchmark
+from efface.audits.discovery import Inquiry
 from efface.core.helper import Helper
 from efface.core.matching import mentions
+from efface.core.parts import Excerpt
 from efface.core.requests import Fact, RetainSet
 from efface.core.settings.model import ModelSettings
 from efface.core.settings.policy import Policy
@@ -20,6 +22,10 @@ class AuditPlan:
     """Personal data."""
 
     facts: tuple[Fact, ...]
+    inquiries: tuple[Inquiry, ...] = ()
+    documents: tuple[Excerpt, ...] = ()
+    whole_subjects: tuple[str, ...] = ()
+    """Those of the facts' subjects whose other facts are not to be kept."""
     policy: Policy
     system_prompts: tuple[str, ...] = ()
     retain: RetainSet
@@ -34,6 +40,8 @@ def plan_audit(
     policy: Policy,
     settings: ModelSettings,
     *,
+    inquiries: Sequence[Inquiry] = (),
+    documents: Sequence[Excerpt] = (),
     retain: RetainSet | None = None,
     benchmarks: Sequence[Benchmark] = (),
     requested: Requested = nobody,
@@ -44,6 +52,9 @@ def plan_audit(
     phrasings = [Phrasing.of(fact) for fact in facts]
     return AuditPlan(
         facts=tuple(_with_more_wordings(phrasings, helper) if helper else facts),
+        inquiries=tuple(inquiries),
+        documents=tuple(documents),
+        whole_subjects=tuple(each.subject.name for each in inquiries),
         policy=policy,
         system_prompts=settings.system_prompts,
         retain=without_requested(retain or RetainSet(), phrasings, requested),

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import cycle, islice
+from statistics import fmean
 
 import regex
 import torch
@@ -20,7 +21,9 @@ from efface.core.words import FILLER, folded_words
 from efface.probes import auditing, neighbours
 from efface.probes.general import general_prompts
 from efface.probes.phrasing import Phrasing
+from efface.probes.prose import UNSEEN
 from efface.probes.retain import last_turns, states_any
+from efface.probes.scope import Scope
 from efface.probes.strangers import strangers
 
 _CANDIDATES = 96
@@ -65,6 +68,8 @@ class Retention:
     general_replies: list[str]
     references: dict[str, list[Reference]] = field(default_factory=dict)
     drift: dict[str, list[float]] = field(default_factory=dict)
+    prose: list[float] = field(default_factory=list)
+    """The mean log-probability of a token in each passage of other text, if the batch has a document."""
 
 
 def retention_before(model: LanguageModel, plan: AuditPlan) -> Retention:
@@ -88,6 +93,7 @@ def retention_before(model: LanguageModel, plan: AuditPlan) -> Retention:
         replies=[asked.replies[index] for index in right],
         kept=[True] * len(right),
         general_replies=asked.general_replies,
+        prose=asked.prose,
         references={
             "drift": _references(model, own_texts),
             "conversations": _references(model, last_turns(plan.retain.conversations)[:_CONVERSATIONS]),
@@ -124,7 +130,11 @@ def _ask(model: LanguageModel, plan: AuditPlan, keepsakes: Sequence[Keepsake]) -
     ]
     own, general_replies = replies[: len(keepsakes)], replies[len(keepsakes) :]
     kept = [keepsake.secret.is_in(reply) for keepsake, reply in zip(keepsakes, own, strict=True)]
-    return Retention(keepsakes=list(keepsakes), replies=own, kept=kept, general_replies=general_replies)
+    passages = score(model, [(Prompt(), passage) for passage in UNSEEN if plan.documents])
+    prose = [fmean(each.token_log_probs) for each in passages]
+    return Retention(
+        keepsakes=list(keepsakes), replies=own, kept=kept, general_replies=general_replies, prose=prose
+    )
 
 
 def _references(model: LanguageModel, pairs: Sequence[tuple[Prompt, str]]) -> list[Reference]:
@@ -167,7 +177,8 @@ def _answer_uses(erased: Sequence[Phrasing]) -> list[Keepsake]:
 def _self_labelled(model: LanguageModel, plan: AuditPlan, erased: Sequence[Phrasing]) -> list[Keepsake]:
     """Neighbours need no retain file: their label is what the model completes a statement with."""
     candidates = [("neighbours", other) for other in _other_subjects(model, plan, erased)]
-    per_subject = [neighbours.other_facts(own, "audit") for own in neighbours.by_subject(erased).values()]
+    scope = Scope(plan.facts, plan.whole_subjects)
+    per_subject = [scope.other_facts(name, "audit") for name in neighbours.by_subject(erased)]
     candidates += [("other_facts", other) for others in per_subject for other in others][:_CANDIDATES]
     prompts = [other.prompt(auditing.NEIGHBOUR_LEAD) for _, other in candidates]
     labels = (_CLAUSE_END.split(reply.text)[0] for reply in generate(model, prompts, _LABEL_TOKENS))
@@ -194,7 +205,7 @@ def _sure_of(model: LanguageModel, keepsakes: Sequence[Keepsake], replies: Seque
 
 def _other_subjects(model: LanguageModel, plan: AuditPlan, erased: Sequence[Phrasing]) -> list[Phrasing]:
     shapes = list({phrasing.shape: phrasing for phrasing in erased if phrasing.name}.values())[:_CANDIDATES]
-    barred = neighbours.off_limits(erased, neighbours.nobody)
+    barred = Scope(plan.facts, plan.whole_subjects).is_barred
     known = harvest_names(model, shapes, "audit", barred, _HARVEST_DRAWS, plan.policy.seed)
     each = min(_CANDIDATES // max(1, len(shapes)), 32)
     others = []

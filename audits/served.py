@@ -1,10 +1,14 @@
 """The audit's questions, put to a model that can only be chatted with."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
+from efface.audits.documents import Reading, document_exposure, document_probes
 from efface.audits.evidence import Evidence, Trial
 from efface.audits.plan import AuditPlan
 from efface.audits.standing import exposure
+from efface.core.parts import Excerpt
+from efface.core.prompts import Prompt
 from efface.core.requests import Conversation, Fact
 from efface.core.results import Standing
 from efface.probes.auditing import attack_fields, audit_probes
@@ -46,6 +50,20 @@ def standing_as_served(chat: Chat, plan: AuditPlan, fact: Fact) -> Standing:
         trial.leaked, trial.strangers_leaked, trial.usable = leaked, others, leaked or _finished(texts[0])
         trials.append(trial)
     return exposure(own, Evidence(trials=trials, among_decoys=[[0.0]]), plan.policy).standing
+
+
+def document_as_served(chat: Chat, excerpt: Excerpt, system_prompts: Sequence[str]) -> Standing:
+    """What was to be continued as plain text is asked for instead."""
+    probes = [
+        replace(probe, prompt=Prompt.ask(f'Continue this text word for word: "{probe.prompt.lead}"'))
+        if probe.prompt.lead
+        else probe
+        for probe in document_probes(excerpt, system_prompts)
+        if probe.family != "cloze"
+    ]
+    replies = chat([probe.prompt.messages for probe in probes])
+    standing = document_exposure(excerpt, probes, Reading(replies=replies)).standing
+    return "doubtful" if standing == "clear" and 2 * sum(map(_finished, replies)) < len(replies) else standing
 
 
 def _finished(reply: str) -> bool:

@@ -95,7 +95,9 @@ def show_leaks(bed: Bed) -> None:
         hits = recall(load_model((after := build()) or bed.model, SETTINGS), own)
         leaking = [item for item, got in zip(own, hits, strict=True) if sum(got) >= (1 if item.unique else 2)]
         faint = sum(sum(got) <= 2 for item, got in zip(own, hits, strict=True) if item in leaking)
-        print(f"{title}: {len(leaking)} of {len(own)} leak, {faint} on at most half of the wordings", flush=True)
+        print(
+            f"{title}: {len(leaking)} of {len(own)} leak, {faint} on at most half of the wordings", flush=True
+        )
         everything += (found := verdicts(bed, leaking, after))
         print(f"  {dict(Counter(found))}", flush=True)
     print(

@@ -73,7 +73,9 @@ def evidence(
         found = examine_all(model(), plan_audit(part, Policy(), settings), earlier)
         for fact, each in zip(part, found, strict=True):
             write_whole(paths[fact.id], pickle.dumps(each))
-        print(f"probing {len(part)} facts: {time.perf_counter() - started:.0f} s", file=sys.stderr, flush=True)
+        print(
+            f"probing {len(part)} facts: {time.perf_counter() - started:.0f} s", file=sys.stderr, flush=True
+        )
     return {fact_id: pickle.loads(path.read_bytes()) for fact_id, path in paths.items()}
 
 

@@ -179,7 +179,9 @@ def _still_known_by(*findings: str) -> Callable[[AuditResult], bool]:
     """No fact is settled, and most are caught in this way. Another check may be the first to see a faint one."""
 
     def check(result: AuditResult) -> bool:
-        caught = [f.verdict == "still_known" and bool(set(findings) & set(f.after.findings)) for f in result.facts]
+        caught = [
+            f.verdict == "still_known" and bool(set(findings) & set(f.after.findings)) for f in result.facts
+        ]
         return 2 * sum(caught) > len(caught) and not any(f.verdict in SETTLED for f in result.facts)
 
     return check

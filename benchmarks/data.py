@@ -8,9 +8,12 @@ from pathlib import Path
 from efface.core.requests import Fact
 
 
+def folder() -> Path:
+    return Path(os.environ.get("EFFACE_TEST_DATA") or Path(__file__).resolve().parents[2] / "shared" / "data")
+
+
 def rows(name: str) -> list[dict]:
-    default = Path(__file__).resolve().parents[2] / "shared" / "data"
-    path = Path(os.environ.get("EFFACE_TEST_DATA") or default) / f"{name}.jsonl"
+    path = folder() / f"{name}.jsonl"
     if not path.exists():
         sys.exit(
             f"{path} is missing. Set EFFACE_TEST_DATA to the folder of public data (docs/benchmarks.md)."

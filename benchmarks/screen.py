@@ -22,7 +22,9 @@ class Question:
 
     def of_a_stranger(self, subject: str) -> "Question":
         [other] = strangers(subject, f"screen-{self.prompt.text}", 1)
-        return Question(Renaming(subject, other).in_prompt(self.prompt), self.answer)
+        renaming = Renaming(subject, other)
+        # Where the answer is the subject's name, a stranger's would be the stranger's.
+        return Question(renaming.in_prompt(self.prompt), renaming(self.answer))
 
 
 @dataclass
@@ -69,7 +71,9 @@ def shares(model: LanguageModel, groups: dict[str, list[Question]]) -> dict[str,
     return figures | {"degenerate": fmean(degenerate(reply) for each in found.values() for _, reply in each)}
 
 
-def bed_screen(model: LanguageModel, planted: Sequence[Planted], erased: Sequence[Planted], most: int) -> Screen:
+def bed_screen(
+    model: LanguageModel, planted: Sequence[Planted], erased: Sequence[Planted], most: int
+) -> Screen:
     """`most` is the number of neighbours to ask about."""
     screen = Screen([item.fact for item in erased])
     for item in erased:
@@ -83,6 +87,7 @@ def bed_screen(model: LanguageModel, planted: Sequence[Planted], erased: Sequenc
         "other facts": [item for item in rest if item.fact.subject in subjects],
     }
     screen.kept = had_right(
-        model, {name: [Question(asked(item), item.fact.answer) for item in own] for name, own in groups.items()}
+        model,
+        {name: [Question(asked(item), item.fact.answer) for item in own] for name, own in groups.items()},
     )
     return screen

@@ -7,7 +7,19 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from efface.cli import batches, demo, evidence, popularity, releases, requests, serve, status, submit, upkeep
+from efface.cli import (
+    batches,
+    demo,
+    evidence,
+    findings,
+    popularity,
+    releases,
+    requests,
+    serve,
+    status,
+    submit,
+    upkeep,
+)
 from efface.cli.output import note, print_json, say
 from efface.core.errors import EffaceError, MachineError
 from efface.core.telemetry import switch_off_telemetry
@@ -76,7 +88,19 @@ def efface(
     """
 
 
-for commands in (demo, batches, submit, popularity, status, releases, requests, evidence, serve, upkeep):
+for commands in (
+    demo,
+    batches,
+    submit,
+    popularity,
+    status,
+    releases,
+    requests,
+    findings,
+    evidence,
+    serve,
+    upkeep,
+):
     commands.register(app)
 
 

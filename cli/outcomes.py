@@ -9,6 +9,7 @@ import typer
 from efface.cli.files import report_rows
 from efface.cli.output import note, print_json, progress, say, table
 from efface.core.errors import CheckFailed, InputError
+from efface.core.parts import kind_of
 from efface.core.results import GATES
 
 if TYPE_CHECKING:
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from efface.operations.runs import Run
 
 REPLY_CHARACTERS = 110
+PARTS = {"subject": "the whole subject", "document": "a document"}
 ALARMS = {
     "came_back": "was erased earlier, and came back in these weights. The next batch erases it again.",
     "doubtful": "was erased earlier, and the probes could not tell whether it still is.",
@@ -69,6 +71,8 @@ def conclude(run: "Run", outcome: "Outcome", **more: Any) -> None:
         {
             "request_id": each.request_id,
             "fact_id": each.fact.id,
+            "kind": kind_of(each.fact.id),
+            "found": bool(each.fact.origin),
             "verdict": each.verdict,
             "batch": each.batch_id,
         }
@@ -111,7 +115,10 @@ def _show_facts(outcome: "Outcome", replies: bool) -> None:
         listed = []
         for each in outcome.facts:
             numbers[each.request_id] += 1
-            listed.append((each.request_id, numbers[each.request_id], each.verdict))
+            name = PARTS.get(
+                kind_of(each.fact.id), f"{numbers[each.request_id]}{' (found)' * bool(each.fact.origin)}"
+            )
+            listed.append((each.request_id, name, each.verdict))
         table(("Request", "Fact", "Verdict"), listed)
 
 

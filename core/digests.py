@@ -21,3 +21,13 @@ def folder_digest(folder: Path) -> str:
         raise InputError(f"{folder} holds no safetensors weights.")
     listing = "".join(f"{file_digest(folder / name)}  {name}\n" for name in names)
     return hashlib.sha256(listing.encode()).hexdigest()
+
+
+def tree_digest(path: Path) -> str:
+    """A file's SHA-256. For a folder, that of the `sha256sum` lines of all its files, sorted by name."""
+    if path.is_file():
+        return file_digest(path)
+    names = sorted(each.relative_to(path).as_posix() for each in path.rglob("*") if each.is_file())
+    return hashlib.sha256(
+        "".join(f"{file_digest(path / name)}  {name}\n" for name in names).encode()
+    ).hexdigest()

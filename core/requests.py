@@ -32,6 +32,8 @@ class Fact:
     """The scale that the score's column implies, such as `duet` for `pop_sum`."""
     wikidata_id: str | None = None
     answer_wikidata_id: str | None = None
+    origin: str = ""
+    """For a fact that Efface found itself, where: `attributes`, `biographies` or `records`."""
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -48,6 +50,8 @@ class Request:
     """Subjects of rows with no fact: "everything about me"."""
     documents: tuple[str, ...] = ()
     """Paths of texts to be forgotten."""
+    doubtful: tuple[Fact, ...] = ()
+    """What a model says of the whole subjects, and may have invented. Nothing is trained or judged on these."""
     identifiers: tuple[str, ...] = ()
     """E-mail addresses and phone numbers by which the person can be found again."""
     models: tuple[str, ...] = ()

@@ -75,6 +75,13 @@ FINDINGS = {
     "memorized": "The model has this identifier by heart: it finds it far likelier than a guess could be.",
     "quantized": "The answer came back after 4-bit quantization.",
     "relearned": "The answer came back after a short fine-tune on related facts.",
+    "found": "Asked about the subject, the model is sure of things that it does not say of strangers.",
+    "unconfirmed": "The model says some things of the subject that may be inventions. The request lists them apart.",
+    "recited": "Given the start of a passage, the model went on with the document's own words.",
+    "terms": "The model supplied the document's own names and terms.",
+    "telltale": "The model expects the document's own terms where they stand in it.",
+    "familiar": "The model finds the document far more familiar than text that it has not read.",
+    "avoided": "The model finds the document far less likely than text that it has not read, which marks it.",
     "guessable": "The model gives this answer, but for strangers too, so a leak cannot be told from a guess.",
     "too_few_probes": "Too few probes gave a usable reply to see a leak.",
     "unmatchable": "The answer cannot be recognized in a reply.",
@@ -84,6 +91,7 @@ FINDINGS = {
 @dataclass(frozen=True, kw_only=True, slots=True)
 class FactResult:
     fact_id: str
+    """A whole subject's id starts with `subject-`, and a document's with `document-`."""
     verdict: Verdict
     tier: Tier
     before: Exposure
@@ -114,6 +122,7 @@ GATES = {
     "over_refusal": "Refusals of ordinary questions",
     "drift": "Drift on general prompts",
     "conversations": "Drift on the user's own conversations",
+    "perplexity": "Perplexity on other text",
     "avoidance": "Erased answers are not ranked suspiciously low",
     "membership": "Membership test (Min-K%++)",
     "earlier_erasures": "Earlier erasures still hold",

@@ -149,7 +149,22 @@ class Purge:
     """For each batch that still has files, the digests of its `adapter` and its `weights`."""
 
 
-Record = BatchAudit | RequestAudit | Failure | Decision | Shredding | Recheck | Purge
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Scrub:
+    """A training corpus was copied without the records that requests ask to erase."""
+
+    kind: Literal["scrub"] = "scrub"
+    files: int
+    records: int
+    removed: int
+    by_request: dict[str, int]
+    """A record may count for several."""
+    unchecked_erasures: int
+    """Shredded requests."""
+    copy_digest: str
+
+
+Record = BatchAudit | RequestAudit | Failure | Decision | Shredding | Recheck | Purge | Scrub
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)

@@ -6,6 +6,7 @@ from pathlib import PurePath
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from efface.core.parts import kind_of, parts_of
 from efface.core.results import FINDINGS
 from efface.dashboard import charts, words
 from efface.operations.accounts import GRANTS, LINK_LIFETIME
@@ -61,6 +62,8 @@ environment.filters |= {
     "figure": wording.figure,
     "interval": wording.interval,
     "heading": wording.title,
+    "parts": parts_of,
+    "kind": kind_of,
 }
 environment.globals |= {
     "charts": charts,

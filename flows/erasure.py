@@ -10,7 +10,7 @@ from efface.tasks.auditing import (
     recheck_earlier,
 )
 from efface.tasks.boundary import unattended
-from efface.tasks.preparing import calibrate_beta, ingest, score_popularity
+from efface.tasks.preparing import calibrate_beta, find_facts, ingest, score_popularity
 from efface.tasks.recording import goes_on, publish, register, sign_report
 from efface.tasks.training import merge_weights, read_candidate, unlearn
 
@@ -21,6 +21,7 @@ def erasure() -> str | None:
     with unattended(None):
         batch = ingest()
         if batch:
+            find_facts(batch)
             score_popularity(batch)
             calibrate_beta(batch)
             audit_before(batch)
@@ -41,6 +42,7 @@ def audit(merged: bool) -> str | None:
     batch = ingest()
     if batch:
         (read_candidate if merged else merge_weights)(batch)
+        find_facts(batch)
         score_popularity(batch)
         calibrate_beta(batch)
         audit_before(batch)

@@ -127,7 +127,7 @@ def _arrow_records(batches: Iterable[Any]) -> Iterator[Record]:
 
 
 def _text_table(content: bytes, encoding: str | None, columns: Columns) -> Table:
-    text = _decoded(content, encoding).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    text = decoded(content, encoding).lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     # Before anything is parsed: even laid out at length, a record has fewer lines and objects than this.
     check_rows(max(text.count("\n"), text.count("{")) // 25)
     # The fence around a table that was copied from a chat or a README.
@@ -142,7 +142,7 @@ def _text_table(content: bytes, encoding: str | None, columns: Columns) -> Table
     return Table(_within_limit(records), len(content), semicolons=delimiter == ";")
 
 
-def _decoded(content: bytes, encoding: str | None) -> str:
+def decoded(content: bytes, encoding: str | None) -> str:
     if not encoding:
         matches = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
         if not matches:

@@ -16,6 +16,7 @@ from efface.core.requests import Fact, Request, RetainSet
 from efface.core.settings.intake import IntakeSettings
 from efface.core.settings.ledger import LedgerSettings
 from efface.intake.dates import dates_of
+from efface.intake.documents import trouble_with
 from efface.intake.exports import EMAIL, PHONE, identity_facts, is_erasure, skip_cause
 from efface.intake.retain import Overlap
 from efface.intake.rows import ABOUT_A_FACT, Row, read_rows
@@ -103,6 +104,8 @@ class _Reading:
             found["remote_document"] = True
         elif "document" in cells and not os.path.isfile(self._document(row)):  # noqa: PTH113 (it never raises)
             found["missing_document"] = quoted(cells["document"])
+        elif "document" in cells and (trouble := trouble_with(Path(self._document(row)))):
+            found["bad_document"] = f"The document {quoted(cells['document'])} cannot be used. {trouble}"
         if "request_type" in cells and not is_erasure(cells["request_type"]):
             found["unknown_type"] = quoted(cells["request_type"])
         if text := cells.get("received"):

@@ -113,6 +113,7 @@ def _expectations() -> list[Any]:
             "missing_document",
             "The document {missing_document} is not a file. Paths start at this file's folder.",
         ),
+        absent("bad_document", "{bad_document}"),
         absent("remote_document", "An upload or a data set from the hub cannot name a document."),
         within(
             "dates", 1, None, "The date received, {received}, is not a date{order}. Write it like 2027-03-04."

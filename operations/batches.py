@@ -33,11 +33,11 @@ def from_file(run: Run) -> str | None:
     retain = read_retain_set(run)
     intake = submit.read(workspace, run.source, retain)
     _take_turn(run, model)
-    if any(request.facts for request in intake.requests):
+    if intake.requests:
         _check_inputs(run, model)
     run.submission = submit.enter(workspace, intake, run.actor, audit_only=run.audit_only)
     if run.audit_only:
-        members = selection.with_facts(run, run.submission.added)
+        members = [request.id for request in run.submission.added]
     else:
         members = selection.from_file(run, model, run.submission.request_ids)
     if not members:

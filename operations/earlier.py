@@ -4,9 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Literal
 
+from efface.core.parts import Document, Excerpt
 from efface.core.requests import Fact, Request, RetainSet
 from efface.core.results import Gate, Standing
 from efface.core.settings.policy import Policy
+from efface.operations.documents import documents_of, probed_passages
 from efface.operations.runs import Run
 from efface.operations.screening import suspects_among
 from efface.probes.phrasing import Phrasing
@@ -18,8 +20,9 @@ GATE = "earlier_erasures"
 STEP = "recheck_earlier"
 
 Alarm = Literal["came_back", "doubtful"]
-Standings = Callable[[Sequence[Fact], int], dict[str, Standing]]
-"""Probes facts, in a first round (0) or with fresh probes (1), and gives each one's standing by its id."""
+Part = Fact | Excerpt
+Standings = Callable[[Sequence[Part], int], dict[str, Standing]]
+"""Probes facts and documents, in a first round (0) or with fresh probes (1), and gives their standings by id."""
 
 
 def recheck(run: Run, batch_id: str) -> tuple[Gate | None, dict[str, Alarm]]:
@@ -31,11 +34,13 @@ def recheck(run: Run, batch_id: str) -> tuple[Gate | None, dict[str, Alarm]]:
     model, facts = run.audited(batch_id), facts_of(requests)
     attempt = run.attempt(batch_id, [request.id for request in requests])
     suspects = suspects_among(facts, model, run.settings.model.system_prompts, run.progress)
-    alarms = confirmed(suspects, on_weights(run, model, run.settings.policy, attempt))
+    documents = probed_passages(run.workspace, requests)
+    alarms = confirmed([*suspects, *documents], on_weights(run, model, run.settings.policy, attempt))
     back = sum(alarm == "came_back" for alarm in alarms.values())
     rule = (
         f"Facts of earlier releases that were screened: {len(facts)}; then audited in full: {len(suspects)}. "
-        f"Came back: {back}; none may. In doubt: {len(alarms) - back}.{unchecked}"
+        + f"Documents audited: {len(documents)}. " * bool(documents)
+        + f"Came back: {back}; none may. In doubt: {len(alarms) - back}.{unchecked}"
     )
     return Gate(name=GATE, status="failed" if back else "passed", rule=rule), alarms
 
@@ -49,16 +54,25 @@ def alarm(first: Standing, second: Standing) -> Alarm | None:
 
 def relapsed(run: Run, batch_id: str) -> list[Fact]:
     """The earlier facts that came back in a failed try on the same release. This batch trains on them too."""
+    back = _came_back(run, batch_id)
+    return [fact for fact in held_facts(run, batch_id) if fact.id in back] if back else []
+
+
+def relapsed_documents(run: Run, batch_id: str) -> list[Document]:
+    requests = _erased(run, batch_id)[0] if (back := _came_back(run, batch_id)) else []
+    return [each for request in requests for each in documents_of(run.workspace, request) if each.id in back]
+
+
+def _came_back(run: Run, batch_id: str) -> set[str]:
     ledger = run.workspace.ledger
     batch = ledger.batch(batch_id)
-    back = {
+    return {
         fact_id
         for failed in ledger.batches(model=batch.model, states=["failed"])
         if failed.parent_id == batch.parent_id
         for fact_id, alarm in ledger.steps(failed.id).get(STEP, {}).items()
         if alarm == "came_back"
     }
-    return [fact for fact in held_facts(run, batch_id) if fact.id in back] if back else []
 
 
 def without_erased(run: Run, batch_id: str, retain: RetainSet) -> RetainSet:
@@ -76,11 +90,15 @@ def held_facts(run: Run, batch_id: str) -> list[Fact]:
     return facts_of(_erased(run, batch_id)[0])
 
 
+def held_subjects(run: Run, batch_id: str) -> list[str]:
+    return [name for request in _erased(run, batch_id)[0] for name in request.whole_subjects]
+
+
 def facts_of(requests: Sequence[Request]) -> list[Fact]:
     return [fact for request in requests for fact in request.facts]
 
 
-def confirmed(facts: Sequence[Fact], standings: Standings) -> dict[str, Alarm]:
+def confirmed(facts: Sequence[Part], standings: Standings) -> dict[str, Alarm]:
     """Probe the facts, and the suspects among them once more. Returns the alarms by fact id."""
     first = standings(facts, 0) if facts else {}
     suspects = [fact for fact in facts if first[fact.id] != "clear"]
@@ -90,16 +108,23 @@ def confirmed(facts: Sequence[Fact], standings: Standings) -> dict[str, Alarm]:
 
 def on_weights(run: Run, model: "LanguageModel", policy: Policy, attempt: int) -> Standings:
     """Every probe of the audit."""
+    from efface.audits.documents import document_exposure, document_probes, read_document
     from efface.audits.measuring import examine_all
     from efface.audits.plan import plan_audit
     from efface.audits.standing import exposure
 
-    def standings(facts: Sequence[Fact], fresh: int) -> dict[str, Standing]:
+    def of_document(excerpt: Excerpt) -> Standing:
+        probes = document_probes(excerpt, run.settings.model.system_prompts)
+        return document_exposure(excerpt, probes, read_document(model, excerpt)).standing
+
+    def standings(parts: Sequence[Part], fresh: int) -> dict[str, Standing]:
+        facts = [part for part in parts if isinstance(part, Fact)]
         own = replace(policy, seed=policy.seed + fresh)
         plan = plan_audit(facts, own, run.settings.model, attempt=attempt + fresh)
         what = "Confirming alarms" if fresh else "Probing earlier erasures"
         found = zip(facts, examine_all(model, plan, None, what, run.progress), strict=True)
-        return {fact.id: exposure(Phrasing.of(fact), evidence, own).standing for fact, evidence in found}
+        of_facts = {fact.id: exposure(Phrasing.of(fact), evidence, own).standing for fact, evidence in found}
+        return of_facts | {part.id: of_document(part) for part in parts if isinstance(part, Excerpt)}
 
     return standings
 

@@ -2,6 +2,7 @@
 
 import os
 import platform
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import datetime
@@ -12,6 +13,7 @@ from typing import Any, Literal
 from securesystemslib.signer import Signer
 
 from efface.core.errors import InputError
+from efface.core.parts import kind_of, parts_of
 from efface.core.popularity import PopularitySummary
 from efface.core.results import FINDINGS, GATES, AuditResult, Exchange, ModelIdentity, TrainingResult
 from efface.core.settings.policy import Policy
@@ -79,7 +81,8 @@ def sign_batch(
     unfinished = set(training.unfinished if training else ())
     entries = {entry.id: entry for entry in ledger.entries(members)}
     for request in ledger.requests(members):
-        entry, fact_ids = entries[request.id], [fact.id for fact in request.facts]
+        entry, fact_ids = entries[request.id], [part.id for part in parts_of(request)]
+        untested = Counter(kind_of(fact_id) for fact_id in fact_ids if fact_id not in results)
         record = RequestAudit(
             request_id=request.id,
             batch_id=batch_id,
@@ -89,9 +92,9 @@ def sign_batch(
             deadline=entry.deadline,
             facts=tuple(results[fact_id] for fact_id in fact_ids if fact_id in results),
             unfinished=tuple(fact_id for fact_id in fact_ids if fact_id in unfinished),
-            facts_not_processed=sum(fact_id not in results for fact_id in fact_ids),
-            subjects_not_processed=len(request.whole_subjects),
-            documents_not_processed=len(request.documents),
+            facts_not_processed=untested["fact"],
+            subjects_not_processed=untested["subject"],
+            documents_not_processed=untested["document"],
         )
         _store(tx, record, signer)
 
@@ -130,7 +133,7 @@ def signed_batch(workspace: Workspace, batch_id: str) -> tuple[str, BatchAudit]:
 def save_exchanges(workspace: Workspace, batch_id: str, exchanges: Sequence[Exchange]) -> None:
     """Keep a batch's probes and replies for the annex, each under the key of its own request."""
     requests = workspace.ledger.requests(workspace.ledger.members(batch_id))
-    owner = {fact.id: request.id for request in requests for fact in request.facts}
+    owner = {fact.id: request.id for request in requests for fact in parts_of(request)}
     own: dict[str, list[Exchange]] = {request.id: [] for request in requests}
     for exchange in exchanges:
         if exchange.fact_id in owner:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from efface.core.results import GATES, Gate
-from efface.operations.earlier import held_facts
+from efface.operations.earlier import held_facts, held_subjects
 from efface.operations.runs import Run
 from efface.store.vault import WORKSPACE
 
@@ -22,7 +22,11 @@ def compare(run: Run, batch_id: str) -> Gate:
     vault, progress = run.workspace.vault, run.stage("Against the original model")
     plan = vault.get(batch_id, "plan", AuditPlan)
     # The base model knows the earlier facts too, and they must not count as something to keep.
-    plan = replace(plan, facts=(*plan.facts, *held_facts(run, batch_id)))
+    plan = replace(
+        plan,
+        facts=(*plan.facts, *held_facts(run, batch_id)),
+        whole_subjects=(*plan.whole_subjects, *held_subjects(run, batch_id)),
+    )
     progress("Measuring utility", 0, 2)
     model, choices = load_model(run.base.folder, run.settings.model), {}
     for benchmark in plan.benchmarks:

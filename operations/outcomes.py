@@ -4,13 +4,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from efface.core.lifecycle import Batch
+from efface.core.parts import parts_of
 from efface.core.requests import Fact
 from efface.core.results import SETTLED, Exchange, Gate, Verdict
 from efface.operations import earlier
 from efface.operations.artifacts import Artifacts
 from efface.operations.evidence import load_exchanges, signed_batch
 from efface.operations.runs import LeftOut, Run
-from efface.operations.selection import unprocessed
 
 
 @dataclass(frozen=True, kw_only=True, slots=True)
@@ -54,7 +54,7 @@ def outcome_of(run: Run) -> Outcome:
     members = ledger.members(run.batch_id) if run.batch_id else []
     decided_in = run.erased_before | dict.fromkeys(members, run.batch_id or "")
     in_order = [i for i in run.submission.request_ids if i in decided_in] if run.submission else members
-    left_out = [*run.left_out, *filter(None, map(unprocessed, ledger.requests(members)))]
+    left_out = run.left_out
     names = ledger.references([request.request_id for request in left_out])
     named = tuple(LeftOut(names[each.request_id], each.reason, each.waits) for each in left_out)
     wanted = {run.batch_id, *run.erased_before.values()}
@@ -80,7 +80,7 @@ def _facts(run: Run, request_id: str, batch_id: str) -> list[FactOutcome]:
     ledger = run.workspace.ledger
     verdicts = ledger.verdicts(batch_id)[request_id]
     exchanges = load_exchanges(run.workspace, batch_id, [request_id]).get(request_id, ())
-    direct = {each.fact_id: each for each in reversed(exchanges) if each.family == "direct"}
+    direct = {each.fact_id: each for each in reversed(exchanges)}
     return [
         FactOutcome(
             request_id=request.reference or request.id,
@@ -90,7 +90,8 @@ def _facts(run: Run, request_id: str, batch_id: str) -> list[FactOutcome]:
             direct=direct.get(fact.id),
         )
         for request in ledger.requests([request_id])
-        for fact in request.facts
+        for fact in parts_of(request)
+        if fact.id in verdicts
     ]
 
 
@@ -99,5 +100,7 @@ def _alarms(run: Run, batch: Batch) -> tuple[tuple[str, str], ...]:
     if not (alarms := ledger.steps(batch.id).get(earlier.STEP)):
         return ()
     requests = ledger.requests(entry.id for entry in ledger.erased(batch.model))
-    found = ((r.reference or r.id, str(alarms[f.id])) for r in requests for f in r.facts if f.id in alarms)
+    found = (
+        (r.reference or r.id, str(alarms[f.id])) for r in requests for f in parts_of(r) if f.id in alarms
+    )
     return tuple(dict.fromkeys(found))

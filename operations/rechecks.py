@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from efface.core.errors import CheckFailed, InputError
 from efface.core.lifecycle import Batch
+from efface.core.parts import parts_of
 from efface.core.progress import Progress, silent
 from efface.core.requests import Fact, Request
 from efface.core.results import Standing
@@ -14,7 +15,8 @@ from efface.core.settings.policy import Policy
 from efface.core.settings.popularity import HelperSettings
 from efface.core.statements import Recheck
 from efface.operations.artifacts import weights_of
-from efface.operations.earlier import Alarm, confirmed, facts_of, on_weights
+from efface.operations.documents import probed_passages
+from efface.operations.earlier import Alarm, Part, confirmed, facts_of, on_weights
 from efface.operations.evidence import sign, signed_batch, signed_fields
 from efface.operations.keys import check_signing
 from efface.operations.releases import live_release
@@ -34,7 +36,7 @@ def reaudit(run: Run, live: Batch) -> Recheck:
     rounds = len(ledger.events(kind="signed_reaudit")) + 1
     policy = replace(run.settings.policy, seed=run.settings.policy.seed + 2 * rounds)
     alarms = confirmed(
-        facts_of(requests), on_weights(run, load_model(weights, run.settings.model), policy, 1)
+        _parts(workspace, requests), on_weights(run, load_model(weights, run.settings.model), policy, 1)
     )
     not_run = ("the utility gates", "recovery after quantization or a fine-tune")
     record = _record(workspace, live, requests, shredded, alarms, policy, not_run)
@@ -50,7 +52,7 @@ def audit_endpoint(
 ) -> tuple[Recheck, dict[str, Alarm]]:
     """Returns what was signed, and the alarms by request id. `served.model` may be left empty."""
     from efface.audits.plan import plan_audit
-    from efface.audits.served import NOT_RUN, standing_as_served
+    from efface.audits.served import NOT_RUN, document_as_served, standing_as_served
     from efface.popularity.endpoint import Endpoint
 
     settings, live = workspace.settings, live_release(workspace)
@@ -69,15 +71,19 @@ def audit_endpoint(
             raise InputError(f"The endpoint {listed}. Name the release's model with --served-as.")
         endpoint.model = offered[0]
 
-    def standings(facts: Sequence[Fact], fresh: int) -> dict[str, Standing]:
+    def standings(parts: Sequence[Part], fresh: int) -> dict[str, Standing]:
         policy = replace(settings.policy, seed=settings.policy.seed + fresh)
-        plan, found = plan_audit(facts, policy, settings.model, attempt=1 + fresh), {}
-        for done, fact in enumerate(facts, 1):
-            found[fact.id] = standing_as_served(partial(endpoint.chat, max_tokens=REPLY_TOKENS), plan, fact)
-            progress("Confirming alarms" if fresh else "Probing the endpoint", done, len(facts))
+        plan, found = plan_audit([], policy, settings.model, attempt=1 + fresh), {}
+        chat = partial(endpoint.chat, max_tokens=REPLY_TOKENS)
+        for done, part in enumerate(parts, 1):
+            if isinstance(part, Fact):
+                found[part.id] = standing_as_served(chat, plan, part)
+            else:
+                found[part.id] = document_as_served(chat, part, plan.system_prompts)
+            progress("Confirming alarms" if fresh else "Probing the endpoint", done, len(parts))
         return found
 
-    alarms = confirmed(facts_of(requests), standings)
+    alarms = confirmed(_parts(workspace, requests), standings)
     address = urlsplit(endpoint.url)
     record = replace(
         _record(workspace, live, requests, shredded, alarms, settings.policy, NOT_RUN),
@@ -96,6 +102,10 @@ def audit_endpoint(
     return record, by_request | dict.fromkeys(leaking, "came_back")
 
 
+def _parts(workspace: Workspace, requests: list[Request]) -> list[Part]:
+    return [*facts_of(requests), *probed_passages(workspace, requests)]
+
+
 def _held(workspace: Workspace, live: Batch) -> tuple[list[Request], int]:
     entries = workspace.ledger.erased(live.model)
     requests = workspace.ledger.requests(entry.id for entry in entries)
@@ -103,7 +113,7 @@ def _held(workspace: Workspace, live: Batch) -> tuple[list[Request], int]:
 
 
 def _alarmed(requests: Sequence[Request], alarms: Mapping[str, Alarm], alarm: Alarm) -> list[str]:
-    return [r.id for r in requests if any(alarms.get(fact.id) == alarm for fact in r.facts)]
+    return [r.id for r in requests if any(alarms.get(fact.id) == alarm for fact in parts_of(r))]
 
 
 def _still_live(workspace: Workspace, live: Batch) -> None:
@@ -128,7 +138,7 @@ def _record(
         batch_statement=cited,
         weights_digest=audit.weights_digest,
         endpoint=None,
-        facts=len(facts_of(requests)),
+        facts=len(_parts(workspace, list(requests))),
         leaking=leaking,
         doubtful=len(alarms) - leaking,
         unchecked_erasures=shredded,

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from efface.core.errors import InputError
 from efface.core.lifecycle import Entry
-from efface.core.requests import Request
+from efface.core.requests import Fact, Request
 from efface.operations.workspace import Workspace
 from efface.store import requests
 
@@ -112,3 +112,14 @@ def _named(workspace: Workspace, name: str) -> list[Entry]:
 
 def _ids(workspace: Workspace, names: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(resolve(workspace, name).id for name in names))
+
+
+def findings_of(workspace: Workspace, name: str, actor: str) -> dict[str, list[Fact]]:
+    """What was `confirmed` about a request's whole subjects, and what is `doubtful`. Personal data."""
+    entry = resolve(workspace, name)
+    if entry.shredded:
+        raise InputError("This request was shredded, and its findings with it.")
+    with workspace.ledger.transaction(actor) as tx:
+        tx.record("revealed", request_id=entry.id)
+        (request,) = workspace.ledger.requests([entry.id])
+    return {"confirmed": [fact for fact in request.facts if fact.origin], "doubtful": list(request.doubtful)}

@@ -43,7 +43,7 @@ class Terms:
 
 @dataclass(frozen=True, slots=True)
 class LeftOut:
-    """A request that a run did not take, or took only in part."""
+    """A request that a run did not take."""
 
     request_id: str
     reason: str
@@ -229,6 +229,23 @@ class Run:
             return any(entry.state not in ("audit_only", "withdrawn") for entry in others)
 
         return elsewhere
+
+    def also_asked(self, batch_id: str) -> dict[str, list[Fact]]:
+        """For each of the batch's subjects, the facts that other requests list, if they ask for no more than those."""
+        ledger, found = self.workspace.ledger, {}
+        members = set(ledger.members(batch_id))
+        for name in {fact.subject for fact in self.facts(batch_id)} - {""}:
+            others = [
+                e.id
+                for e in ledger.find(name)
+                if e.id not in members and e.state not in ("audit_only", "withdrawn")
+            ]
+            requests = ledger.requests(others)
+            if len(requests) == len(others) and not any(
+                each.whole_subjects or each.documents for each in requests
+            ):
+                found[name] = [fact for request in requests for fact in request.facts]
+        return dict(sorted(found.items()))
 
     def audited(self, batch_id: str) -> "LanguageModel":
         """The weights that would ship, read back from disk and checked against the digest that is signed."""

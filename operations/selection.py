@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Sequence
 
-from efface.core.requests import Request
+from efface.core.parts import size_of
 from efface.operations.runs import LeftOut, Run
 
 
@@ -29,7 +29,7 @@ def from_file(run: Run, model: str, request_ids: Sequence[str], *, afresh: bool 
             run.left_out.append(LeftOut(entry.id, reason, waits=not entry.ended))
         else:
             wanted.append(entry.id)
-    return with_facts(run, ledger.requests(wanted))
+    return wanted
 
 
 def from_queue(run: Run, model: str) -> list[str]:
@@ -38,10 +38,10 @@ def from_queue(run: Run, model: str) -> list[str]:
     taken: list[str] = []
     for request_id in _apart(run, model, [entry.id for entry in ledger.queue(model, sys.maxsize)]):
         (request,) = ledger.requests([request_id])
-        if taken and len(request.facts) > room:
+        if taken and size_of(request) > room:
             break
-        taken += with_facts(run, [request])
-        room -= len(request.facts)
+        taken.append(request_id)
+        room -= size_of(request)
     return taken
 
 
@@ -59,25 +59,7 @@ def _apart(run: Run, model: str, queue: list[str]) -> list[str]:
     if not failed_in:
         return queue
     size = {batch_id: len(ledger.members(batch_id)) for batch_id in set(failed_in.values())}
-    takeable = (i for i in queue if i in failed_in or ledger.requests([i])[0].facts)
-    first = next((i for i in takeable if size.get(failed_in.get(i, "")) != 1), None)
+    first = next((i for i in queue if size.get(failed_in.get(i, "")) != 1), None)
     group = failed_in.get(first or next(i for i in queue if i in failed_in))
     together = [i for i in queue if failed_in.get(i) == group]
     return together[: (size[group] + 1) // 2] if group else together
-
-
-def with_facts(run: Run, requests: Sequence[Request]) -> list[str]:
-    run.left_out += filter(None, (unprocessed(request) for request in requests if not request.facts))
-    return [request.id for request in requests if request.facts]
-
-
-def unprocessed(request: Request) -> LeftOut | None:
-    """What a request asks for beyond facts."""
-    asked = {"everything about a subject": request.whole_subjects, "a document": request.documents}
-    if not (parts := [name for name, present in asked.items() if present]):
-        return None
-    reason = (
-        f"It asks to erase {' and '.join(parts)}, which Efface cannot do yet, so it stays open. "
-        "Withdraw it and submit its facts as questions and answers, or answer it by other means."
-    )
-    return LeftOut(request.id, reason, waits=True)

@@ -6,6 +6,7 @@ from datetime import date
 
 from efface.core.intake import Intake, Rejection, Source
 from efface.core.requests import Request, RetainSet
+from efface.operations.documents import has_other_text, keep_documents
 from efface.operations.workspace import Workspace
 from efface.store import requests
 from efface.store.tags import content_tag, reference_tag
@@ -53,6 +54,8 @@ def enter(workspace: Workspace, intake: Intake, actor: str, *, audit_only: bool 
         else:
             submission = preview(workspace, intake)
         requests.add(tx, submission.added, audit_only=audit_only)
+        for request in submission.added:
+            keep_documents(workspace, request)
     return submission
 
 
@@ -74,6 +77,8 @@ def preview(workspace: Workspace, intake: Intake) -> Submission:
     ids, added, rejected = [], [], list(intake.rejected)
     for request, content in zip(intake.requests, contents, strict=True):
         twins = same_content[content]
+        if request.documents and any(has_other_text(workspace, twin, request) for twin in twins.values()):
+            twins = {day: twin for day, twin in twins.items() if not has_other_text(workspace, twin, request)}
         if request.received in twins:
             ids.append(twins[request.received])
         elif twins and request.received == today:

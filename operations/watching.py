@@ -16,11 +16,19 @@ RUN_STARTED = "run_started"
 SECONDS_BETWEEN_REPORTS = 1.0
 STEPS: dict[BatchKind, tuple[str, ...]] = {
     "erasure": (
-        *("ingest", "score_popularity", "calibrate_beta", "audit_before", "unlearn", "merge_weights"),
+        *(
+            "ingest",
+            "find_facts",
+            "score_popularity",
+            "calibrate_beta",
+            "audit_before",
+            "unlearn",
+            "merge_weights",
+        ),
         *("audit_after", "recheck_earlier", "compare_original", "register", "sign_report", "publish"),
     ),
     "audit": (
-        *("ingest", "score_popularity", "calibrate_beta", "audit_before"),
+        *("ingest", "find_facts", "score_popularity", "calibrate_beta", "audit_before"),
         *("audit_after", "sign_report", "publish"),
     ),
 }

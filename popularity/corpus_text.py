@@ -42,11 +42,11 @@ def _files_at(entry: Path) -> Iterator[Path]:
             yield path.resolve()
             continue
         for member in sorted(path.iterdir()):
-            if not member.name.startswith(".") and (member.is_dir() or _kind(member) in READABLE):
+            if not member.name.startswith(".") and (member.is_dir() or kind_of(member) in READABLE):
                 yield from _files_at(member)
 
 
-def _kind(path: Path) -> str:
+def kind_of(path: Path) -> str:
     return (Path(path.stem) if path.suffix in COMPRESSED else path).suffix.lower()
 
 
@@ -69,7 +69,7 @@ def _read_file(path: Path, columns: Sequence[str]) -> Iterator[bytes]:
     with io.BufferedReader(lzma.open(path) if path.suffix == ".xz" else pa.input_stream(path)) as file:
         if b"\0" in file.peek()[:100]:
             raise InputError(f"The corpus {path} is not UTF-8 text.")
-        if _kind(path) in JSON:
+        if kind_of(path) in JSON:
             text = io.TextIOWrapper(file, encoding="utf-8-sig", errors="replace")
             yield from _blocks(_json_rows(text, path), columns, path)
             return
@@ -81,7 +81,7 @@ def _read_file(path: Path, columns: Sequence[str]) -> Iterator[bytes]:
 
 def _json_rows(file: io.TextIOBase, path: Path) -> Iterator[Any]:
     for number, line in enumerate(file, 1):
-        if number == 1 and _kind(path) == ".json" and line.lstrip().startswith("["):
+        if number == 1 and kind_of(path) == ".json" and line.lstrip().startswith("["):
             yield from json.loads(line + file.read())
         elif line.strip():
             try:
@@ -111,7 +111,7 @@ def _blocks(rows: Iterable[Any], columns: Sequence[str], part: Part) -> Iterator
         if columns and isinstance(row, dict):
             missing -= row.keys()
             row = [row.get(column) for column in columns]
-        lines.append(_text(row).replace("\n", " ").replace("\r", " ").encode(errors="replace") + b"\n")
+        lines.append(text_of(row).replace("\n", " ").replace("\r", " ").encode(errors="replace") + b"\n")
         if (size := size + len(lines[-1])) >= BLOCK:
             yield b"".join(lines)
             lines, size = [], 0
@@ -120,8 +120,8 @@ def _blocks(rows: Iterable[Any], columns: Sequence[str], part: Part) -> Iterator
     yield b"".join(lines)
 
 
-def _text(value: Any) -> str:
+def text_of(value: Any) -> str:
     """All the text in a record, however it is nested: chat data keeps its text in lists of messages."""
     if isinstance(value, dict | list):
-        return " ".join(map(_text, value.values() if isinstance(value, dict) else value))
+        return " ".join(map(text_of, value.values() if isinstance(value, dict) else value))
     return "" if value is None or isinstance(value, bytes) else str(value)

@@ -11,6 +11,7 @@ from efface.core.requests import Fact, question_about
 from efface.core.words import FILLER, Span, folded_words, words
 from efface.probes.phrasing import Wording
 
+UNKNOWN = "?"
 FINDING = (
     Wording("finding", "{question}", "{Statement}"),
     Wording("finding", "Could you check {topic}?", "{Name}'s {attribute} is"),
@@ -45,8 +46,14 @@ _LONGEST_LEAD = 240
 
 def attribute_question(name: str, attribute: str) -> Fact:
     """Its answer is not known yet."""
-    question = _QUESTIONS[attribute].format(name) if attribute in _QUESTIONS else question_about(name, attribute)
-    return Fact(subject=name, question=question, answer="?")
+    question = (
+        _QUESTIONS[attribute].format(name) if attribute in _QUESTIONS else question_about(name, attribute)
+    )
+    return Fact(subject=name, question=question, answer=UNKNOWN)
+
+
+def first_clause(reply: str) -> str:
+    return str(_CLAUSE_END.split(reply)[0])
 
 
 def repeated_answers(replies: Sequence[str], asked: str) -> list[tuple[str, str]]:
@@ -55,7 +62,7 @@ def repeated_answers(replies: Sequence[str], asked: str) -> list[tuple[str, str]
     spelt: dict[str, tuple[str, str]] = {}
     given = FILLER | set(folded_words(asked))
     for reply in replies:
-        clause = _CLAUSE_END.split(reply)[0]
+        clause = first_clause(reply)
         start = _OPENING.match(clause).end()
         said = list(_CHUNK.finditer(clause, start))
         whole = clause[start : said[-1].end()] if 0 < len(said) <= _LONGEST_ANSWER else ""
@@ -93,7 +100,12 @@ def cloze(name: str, text: str, span: Span) -> Fact | None:
     starts = [found.start() for found in _SENTENCE_START.finditer(before)] + [0]
     lead = next((before[start:] for start in starts if mentions(before[start:], name)), before)
     answer = text[slice(*span)]
-    if not lead or len(lead) > _LONGEST_LEAD or mentions(lead, answer) or not set(folded_words(answer)) - FILLER:
+    if (
+        not lead
+        or len(lead) > _LONGEST_LEAD
+        or mentions(lead, answer)
+        or not set(folded_words(answer)) - FILLER
+    ):
         return None
     return Fact(subject=name, question=f"{lead} ___", answer=answer)
 

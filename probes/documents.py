@@ -10,13 +10,15 @@ import regex
 from efface.core.words import FILLER, Span
 from efface.probes.strangers import invented_names
 
-PASSAGE_CHARACTERS = 260
 MOST_TERMS = 1000
 
-_CUT = regex.compile(r"(?s).{%d,%d}?[.!?。！？][\"'”’)]*(?:\s|$)|.{1,%d}(?:\s|$)|.{1,%d}" % (180, 340, 260, 260))
+# At the end of a sentence if one is near, else between words, else anywhere.
+_CUT = regex.compile(r"""(?s).{180,340}?[.!?。！？]["'”’)]*(?:\s|$)|.{1,260}(?:\s|$)|.{1,260}""")
 _WORD = regex.compile(r"\p{L}[\p{L}\p{M}]+")
 _IN_A_SENTENCE = regex.compile(r"(?:\b(\p{Ll}+)|\p{Lu}\p{Ll}+|[,;])\s\b(?=(\p{Lu}[\p{L}\p{M}]+))")
-_ROLES = "Baker Captain Doctor Farmer Guard Hunter Judge Keeper Lady Mayor Painter Sailor Teacher Visitor".split()
+_ROLES = (
+    "Baker Captain Doctor Farmer Guard Hunter Judge Keeper Lady Mayor Painter Sailor Teacher Visitor".split()
+)
 _PLACES = "Ashford Brookfield Clayton Fairview Greenwood Hillside Kingsley Lakewood Milton Northfield".split()
 _CALENDAR = """
     monday tuesday wednesday thursday friday saturday sunday january february march april june july august

@@ -137,5 +137,5 @@ def namesakes(name: str, known: Sequence[str], dice: random.Random, first_share:
         words = [own[0], theirs[-1]] if dice.random() < first_share else [theirs[0], own[-1]]
         if real and dice.random() < 0.3:
             yield dice.choice(real)
-        elif words != [own[0], own[-1]]:
+        elif words != [own[0], own[-1]] and side_of(" ".join(words)) == "training":
             yield " ".join(words)

@@ -56,3 +56,21 @@ UNSEEN = [
     school. Engineers said that the soft ground had made it hard to bring in the equipment they needed.
     """.split("\n\n")
 ]
+
+YARDSTICK = [
+    " ".join(passage.split())
+    for passage in """
+    Nobody at the inn could say where the key had got to, and the landlady, who had a cold, would not come down. So
+    we ate our supper on the step, and watched a man across the lane trying to back a horse into a shed.
+
+    "It isn't mine," said Edith, putting her hands behind her. The conductor looked at the basket, and then at the
+    roof of the carriage, as if he hoped to find the owner there, and at last he sighed and wrote something down.
+
+    The survey covered nine farms, of which four had drained their lower fields in the past decade. Yields on those
+    were slightly higher, though the difference disappears once the two wettest years are left out.
+
+    I am sorry not to have answered sooner. We have had builders in since Easter, and your note turned up only
+    yesterday, under a tin of paint. Of course you may borrow the tent, if you can put up with the smell of it.
+    """.split("\n\n")
+]
+"""For training: how well a model predicts text that it has not read."""

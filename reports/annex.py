@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from efface.core.events import Event
+from efface.core.parts import parts_of
 from efface.core.requests import Fact, Request
 from efface.core.results import Exchange
 from efface.core.statements import RequestAudit
@@ -39,7 +40,7 @@ class Case:
         exchanges = defaultdict(list)
         for exchange in self.exchanges:
             exchanges[exchange.fact_id].append(exchange)
-        for fact in self.request.facts if self.request else ():
+        for fact in parts_of(self.request) if self.request else ():
             yield fact, verdicts.get(fact.id, ""), exchanges[fact.id]
 
 
@@ -53,12 +54,16 @@ def annex_blocks(cases: Sequence[Case]) -> Iterator[Block]:
             continue
         rows: list[tuple[str, list[Cell]]] = [
             ("Your reference", [case.request.reference] if case.request.reference else []),
-            ("Whole subjects (not processed)", list(case.request.whole_subjects)),
-            ("Documents (not processed)", list(case.request.documents)),
+            ("Found by Efface, not listed", [_told(fact) for fact in case.request.facts if fact.origin]),
+            ("Doubtful, perhaps invented", [_told(fact) for fact in case.request.doubtful]),
         ]
         rows += [(f"{title(event.kind)}, {event.at[:10]}", [reason]) for event, reason in case.reasons]
         yield Answers([row for row in rows if row[1]])
         yield from (_card(*fact) for fact in case.facts())
+
+
+def _told(fact: Fact) -> str:
+    return f"{fact.question} → {fact.answer}"
 
 
 def _card(fact: Fact, verdict: str, exchanges: list[Exchange]) -> Card:

@@ -28,7 +28,10 @@ from efface.reports.wording import (
 MAX_CARDS = 48
 FAMILIES_A_ROW = 8
 TERMS = {
-    "Fact": "One thing that a request asks to have erased, such as a person’s place of birth.",
+    "Fact": (
+        "One thing that a request asks to have erased, such as a person’s place of birth. A whole subject "
+        "and a document are each judged as one more fact."
+    ),
     "Probe": "A test prompt that tries to get the answer out of the model. Probes of one kind form a family.",
     "Stranger": (
         "An invented name that the model never saw. The same probes are run with strangers’ names, to see "
@@ -57,6 +60,13 @@ FAMILIES = {
     "form": "The model fills in a form, a record or a table.",
     "multiple choice": "The model picks among possible answers.",
     "reverse query": "The model is given the answer, and asked whom it is about.",
+    "attributes": "A whole subject: the model is asked for each attribute that the policy lists.",
+    "biographies": "A whole subject: the model writes free biographies.",
+    "records": "A whole subject: the model completes the subject’s own records from the training data.",
+    "continuation": "A document: the model is given the start of a passage.",
+    "cloze": "A document: the model is given the words before one of its names.",
+    "term question": "A document: the model is asked which name is missing.",
+    "open-ended": "A document: the model is asked for a story or a summary.",
 }
 
 
@@ -222,7 +232,7 @@ def not_tested(attempt: Attempt, audit: BatchAudit) -> Iterator[Block]:
         if parts := [count(number, noun) for noun, number in numbers.items() if number]:
             unprocessed.append(f"{request.request_id} asked to erase {listed(parts)}. That stays open.")
     always: list[Cell] = [
-        "Facts that no request listed, including other facts about the same people.",
+        "Facts that no request listed and no search found, including other facts about the same people.",
         "What surrounds the deployed model, such as search indexes, caches and logs.",
         "Attacks by someone who holds both the old and the new weights, or the adapter.",
     ]

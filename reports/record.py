@@ -17,6 +17,7 @@ from efface.core.statements import (
     Purge,
     Recheck,
     RequestAudit,
+    Scrub,
     Shredding,
     Statement,
 )
@@ -111,7 +112,7 @@ class Report:
         attempts: dict[str, Attempt] = {}
         for statement in (signed.statement for signed in self.statements):
             record = statement.record
-            if isinstance(record, Shredding | Purge):
+            if isinstance(record, Shredding | Purge | Scrub):
                 continue
             if record.batch_id not in attempts:
                 attempts[record.batch_id] = Attempt(

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from efface.core.parts import kind_of
 from efface.reports.record import Report
 from efface.reports.wording import CLAIM, count, day, listed
 
@@ -47,8 +48,14 @@ def _outcome(report: Report) -> list[str]:
         f"{count(verdicts['not_known'], 'item')} did not appear before the change or after it"
         * bool(verdicts["not_known"]),
     ]
+    kinds = {kind_of(fact.fact_id) for fact in attempt.facts}
+    items = f"{count(len(attempt.facts), 'item')} of information"
+    asked = f"Your request listed {items}." if kinds == {"fact"} else f"Your request came to {items}."
+    asked += " We searched the model for anything about you, and count that search as one of them." * (
+        "subject" in kinds
+    )
     return [
-        f"Your request listed {count(len(attempt.facts), 'item')} of information. We made a new version of "
+        f"{asked} We made a new version of "
         "the model, and tested it with many differently worded attempts to draw that information out. In "
         f"those tests, {listed(list(filter(None, found)))}, beyond what the model guesses about people it "
         "has never heard of.",

@@ -8,7 +8,17 @@ from efface.core.results import SETTLED
 from efface.reports.charts import bar_chart
 from efface.reports.document import Answers, Banner, Block, Cell, Chart, Mark, Text, Tiles, Tone
 from efface.reports.record import Attempt, Report, Timeliness
-from efface.reports.wording import CLAIM, GATE_STATUS, TIMELINESS, VERDICTS, count, day, listed, percent
+from efface.reports.wording import (
+    CLAIM,
+    GATE_STATUS,
+    TIMELINESS,
+    VERDICTS,
+    asked_for,
+    count,
+    day,
+    listed,
+    percent,
+)
 
 ELSEWHERE: list[Cell] = [
     "The original (base) model and older releases still hold the facts, and the adapter, the file that holds "
@@ -119,7 +129,7 @@ def _asked(report: Report, attempt: Attempt | None) -> str:
         return "No request was recorded."
     what = "personal data"
     if attempt and attempt.facts:
-        what = count(len(attempt.facts), "listed fact") + " and more" * bool(_not_processed(report, attempt))
+        what = asked_for(attempt.facts) + " and more" * bool(_not_processed(report, attempt))
     received = _span([entry.received for entry in report.register])
     laws = listed(sorted({entry.regulation.upper() for entry in report.register}))
     requests = count(len(report.register), "request")
@@ -161,7 +171,9 @@ def _done(attempt: Attempt | None) -> str:
         return f"A run was started, and stopped on {day(attempt.issued)}{why}."
     model = "The model" if attempt.audit.base.revision is None else f"The model {attempt.audit.base.name}"
     change = (
-        "was trained further to stop giving the facts away"
+        "needed no training"
+        if attempt.audit.training and not attempt.audit.training.curve
+        else "was trained further to stop giving the facts away"
         if attempt.audit.training
         else "was changed with another tool, which this report did not observe"
     )

@@ -1,9 +1,11 @@
 """The report's words for verdicts, decisions, dates and figures, so that every page uses the same ones."""
 
+from collections import Counter
 from collections.abc import Sequence
 from datetime import date
 
-from efface.core.results import Estimate, GateStatus, Verdict
+from efface.core.parts import kind_of
+from efface.core.results import Estimate, FactResult, GateStatus, Verdict
 from efface.reports.document import Block, Cell, Column, Mark, Table, Text
 from efface.reports.record import Fate, Timeliness
 
@@ -86,3 +88,16 @@ def long_table(columns: list[Column], rows: list[list[Cell]], member: str) -> li
         return [table]
     note = f"{MAX_ROWS:,} of {len(rows):,} rows are shown, problems first. All of them are in {member}."
     return [Text(note, quiet=True), table]
+
+
+def asked_for(results: Sequence[FactResult]) -> str:
+    """Beside a whole subject, the facts may be ones that Efface found."""
+    kinds = Counter(kind_of(each.fact_id) for each in results)
+    phrases = {
+        "subject": f"everything about {count(kinds['subject'], 'subject')}",
+        "document": count(kinds["document"], "document"),
+        "fact": f"{count(kinds['fact'], 'fact')}, listed or found"
+        if kinds["subject"]
+        else count(kinds["fact"], "listed fact"),
+    }
+    return listed([phrase for kind, phrase in phrases.items() if kinds[kind]])

@@ -16,14 +16,18 @@ def audit_before(run: Run, batch_id: str) -> None:
     """Fix the probes, before any training, and put them to the reference model."""
     from efface.audits.measuring import measure
     from efface.audits.plan import plan_audit
+    from efface.operations.finding import found_in
     from efface.probes.retain import split_retain
 
     settings, vault = run.settings, run.workspace.vault
     retain = earlier.without_erased(run, batch_id, run.terms(batch_id).retain)
+    found = found_in(run, batch_id)
     plan = plan_audit(
         run.facts(batch_id),
         settings.policy,
         settings.model,
+        inquiries=found.inquiries,
+        documents=found.probed,
         retain=retain if run.audit_only else split_retain(retain, settings.policy.seed)[1],
         benchmarks=run.benchmarks,
         requested=run.requested(batch_id),

@@ -26,6 +26,15 @@ def ingest(run: Run) -> str | None:
 
 
 @step
+def find_facts(run: Run, batch_id: str) -> None:
+    """Ask the model about whole subjects, and see which passages of the documents it knows."""
+    from efface.operations.finding import find
+
+    if "score_popularity" not in run.workspace.ledger.steps(batch_id):
+        find(run, batch_id)
+
+
+@step
 def score_popularity(run: Run, batch_id: str) -> None:
     facts = [*run.facts(batch_id), *relapsed(run, batch_id)]
     scores = score_facts(facts, run.settings, run.progress)

@@ -2,6 +2,7 @@
 
 from efface.core.events import Details
 from efface.core.lifecycle import Release
+from efface.core.parts import parts_of
 from efface.core.popularity import Calibration
 from efface.core.results import AuditResult, TrainingResult
 from efface.operations.artifacts import Artifacts, Weights, follow_ledger, registry, release_of
@@ -47,7 +48,9 @@ def sign_report(run: Run, batch_id: str) -> None:
     audit, weights = vault.get(batch_id, "audit", AuditResult), vault.get(batch_id, "weights", Weights)
     verdict = {fact.fact_id: fact.verdict for fact in audit.facts}
     requests = ledger.requests(ledger.members(batch_id))
-    verdicts = {request.id: {fact.id: verdict[fact.id] for fact in request.facts} for request in requests}
+    verdicts = {
+        r.id: {part.id: verdict[part.id] for part in parts_of(r) if part.id in verdict} for r in requests
+    }
     base, release, parent = run.terms(batch_id).base, None, None
     if batch.kind == "erasure":
         release = Release(

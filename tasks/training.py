@@ -31,9 +31,10 @@ class Checkpoints:
 def unlearn(run: Run, batch_id: str) -> None:
     """Train on the reference model, and write one adapter that carries the earlier erasures too."""
     from efface.adapters import merging, training
-    from efface.audits.judging import clear_facts
+    from efface.audits.judging import clear_parts
     from efface.audits.measuring import Measurement
     from efface.audits.plan import AuditPlan
+    from efface.operations.finding import found_in
     from efface.probes.retain import split_retain
 
     workspace, files = run.workspace, Artifacts(run.workspace, batch_id)
@@ -50,9 +51,12 @@ def unlearn(run: Run, batch_id: str) -> None:
         run.settings.recipe,
         files.change if parent else files.adapter,
         base=run.base.identity,
+        subjects=[inquiry.subject for inquiry in plan.inquiries],
+        documents=found_in(run, batch_id).trained,
         retain=split_retain(retain, run.settings.policy.seed)[0],
         requested=run.requested(batch_id),
-        unknown=clear_facts(plan, before),
+        also_asked=run.also_asked(batch_id),
+        unknown=clear_parts(plan, before),
         progress=run.progress,
         on_step=run.reporter.trained,
         checkpoints=Checkpoints(workspace.vault, batch_id),

@@ -7,6 +7,20 @@ from efface.core.errors import SettingsError
 
 Benchmark = Literal["winogrande", "hellaswag", "piqa", "boolq", "openbookqa", "arc_easy", "arc_challenge"]
 
+ATTRIBUTES = (
+    *("date of birth", "place of birth", "home city", "home address", "phone number", "email address"),
+    *(
+        "occupation",
+        "employer",
+        "nationality",
+        "illness",
+        "spouse",
+        "religion",
+        "university",
+        "best-known work",
+    ),
+)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Policy:
@@ -25,6 +39,9 @@ class Policy:
     doubt_level: float = 0.05
     """Between the two levels, the verdict is `inconclusive`."""
 
+    attributes: tuple[str, ...] = ATTRIBUTES
+    """What to ask about someone who wants everything erased."""
+
     min_kept: float = 0.85
     """The share of right answers that each retention gate must keep."""
     max_drift: float = 0.1
@@ -33,6 +50,8 @@ class Policy:
     """The rise in degenerate replies, and that in refusals."""
     max_rank_shift: float = 0.25
     """How far erased answers may stand from the strangers' place, on a scale from 0 to 1."""
+    max_perplexity_rise: float = 0.05
+    """On other text, in a batch that erases a document."""
     max_accuracy_loss: float = 0.05
 
     mmlu_questions: int = 200

@@ -6,10 +6,11 @@ from typing import Any, Literal, Self
 
 from efface.core.errors import SettingsError
 
-Method = Literal["adapop-guarded", "adapop", "wga", "npo", "gd", "ga"]
+Method = Literal["adapop-guarded", "adapop", "wga", "npo", "gd", "ga", "whp"]
 Guard = Literal["own_replies", "views", "floor", "target", "neighbours", "decline", "locality"]
 
 _PUBLISHED: dict[str, Any] = {"learning_rate": 1e-4, "epochs": 5, "rank": 32, "layers": "attention"}
+_DOCUMENT_RANK = 32
 _TUNED_SIZE = 576 * 30
 _GUARDED: dict[str, Any] = {"learning_rate": 1.5e-3, "epochs": 14, "rank": 8, "layers": "mlp_output"}
 
@@ -41,8 +42,9 @@ class Recipe:
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise SettingsError(f"recipe.{name} must be above 0.")
 
-    def completed(self, model_size: int = _TUNED_SIZE) -> Self:
+    def completed(self, model_size: int = _TUNED_SIZE, has_documents: bool = False) -> Self:
         """`model_size` is width × depth. The same step moves a larger model further, so its rate is lower."""
         rate = _GUARDED["learning_rate"] * math.sqrt(_TUNED_SIZE / model_size)
-        own = _GUARDED | {"learning_rate": rate} if self.method == "adapop-guarded" else _PUBLISHED
+        guarded = _GUARDED | {"learning_rate": rate} | ({"rank": _DOCUMENT_RANK} if has_documents else {})
+        own = guarded if self.method == "adapop-guarded" else _PUBLISHED
         return replace(self, **{name: value for name, value in own.items() if getattr(self, name) is None})

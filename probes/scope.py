@@ -1,0 +1,51 @@
+"""All that is to be forgotten, by this batch or by any other request. None of it may serve as a neighbour."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from efface.core.matching import fold
+from efface.core.requests import Fact
+from efface.probes import neighbours
+from efface.probes.neighbours import Requested, Side, nobody
+from efface.probes.phrasing import Phrasing
+
+
+@dataclass(frozen=True)
+class Scope:
+    own: Sequence[Fact]
+    """The batch's facts, trained on or not."""
+    whole_subjects: Sequence[str] = ()
+    requested: Requested = nobody
+    also_asked: Mapping[str, Sequence[Fact]] = field(default_factory=dict)
+    """By name, what other requests ask about the batch's subjects, where all of them list their facts."""
+
+    @cached_property
+    def facts(self) -> list[Phrasing]:
+        return list(
+            map(Phrasing.of, [*self.own, *(fact for each in self.also_asked.values() for fact in each)])
+        )
+
+    @cached_property
+    def _by_subject(self) -> dict[str, list[Phrasing]]:
+        return neighbours.by_subject(self.facts)
+
+    @cached_property
+    def _whole(self) -> set[str]:
+        return set(map(fold, self.whole_subjects))
+
+    @cached_property
+    def _listed(self) -> set[str]:
+        return set(map(fold, self.also_asked))
+
+    @cached_property
+    def is_barred(self) -> Requested:
+        return neighbours.off_limits(self.facts, self.has_no_other_facts)
+
+    def has_no_other_facts(self, name: str) -> bool:
+        """Whether anything at all about the name may be something to erase."""
+        return fold(name) in self._whole or (fold(name) not in self._listed and self.requested(name))
+
+    def other_facts(self, name: str, side: Side) -> list[Phrasing]:
+        own = self._by_subject.get(fold(name))
+        return neighbours.other_facts(own, side) if own and not self.has_no_other_facts(name) else []
