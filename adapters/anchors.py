@@ -24,7 +24,7 @@ from efface.core.settings.recipe import Guard
 from efface.probes import neighbours, training
 from efface.probes.general import general_prompts
 from efface.probes.phrasing import Phrasing
-from efface.probes.prose import OPENINGS
+from efface.probes.prose import OPENINGS, YARDSTICK
 from efface.probes.retain import before_any_fact, last_turns
 from efface.probes.scope import Scope
 from efface.probes.strangers import Renaming
@@ -36,6 +36,7 @@ _REPLY_TOKENS = 18
 _LEAD_TOKENS = 5
 _PROSE_TOKENS = 40
 _PROSE_DRAWS = 4
+_PROSE_WEIGHT = 0.5
 _UNKNOWN_ANSWER_TOKENS = 6
 _OTHER_ANSWER_TOKENS = 10
 
@@ -97,6 +98,7 @@ def make_anchors(
         text = (
             reply.text if each.may_state_fact else before_any_fact(each.prompt.text, reply.text, scope.facts)
         )
+        text = scope.before_any_document(text)
         if text.strip() and not (each.avoid and each.avoid in text):
             ended = text == reply.text and not reply.cut_off
             said.append((Continuation(each.prompt, text + model.end_of_turn * ended), each.into))
@@ -104,9 +106,18 @@ def make_anchors(
         (Continuation(*pair), anchors.general)
         for pair in last_turns(retain.conversations[:_MOST_OF_THE_USERS])
     ]
+    said += [(Continuation(Prompt(), text), anchors.prose) for text in YARDSTICK]
     examples = model.chat.examples([item for item, _ in said])
     for (_, into), example, target in zip(said, examples, distributions(model, examples), strict=True):
-        into.append(Lesson(example, "retain", target=target, units=1))
+        into.append(
+            Lesson(
+                example,
+                "retain",
+                target=target,
+                units=1,
+                weight=_PROSE_WEIGHT if into is anchors.prose else 1,
+            )
+        )
     return anchors
 
 
@@ -128,13 +139,13 @@ def _near(
         anchors.other_names += islice(others, _OTHER_NAMES // len(facts) + 8) if phrasing.name else ()
         if views.usual_reply is not None:
             alike = neighbours.namesakes(phrasing.name, known, dice, first_share=0.7)
-            contrasts = partial(_contrasts, [others, alike][: len(phrasing.name.split())], other_facts, dice)
+            contrasts = partial(_contrasts, [others, alike] if phrasing.name else [], other_facts, dice)
             anchors.declines.add(
                 model, views.declined, views.usual_reply, contrasts, round(len(facts) / views.share**2), dice
             )
         if "neighbours" not in without:
             alike = neighbours.namesakes(phrasing.name, known, dice, first_share=0.2)
-            names = (next(dice.choice([others, alike]) if " " in phrasing.name else others) for _ in count())
+            names = (next(dice.choice([others, alike])) for _ in count())
             yield from (_first_names if views.kind == "name" else _counterparts)(model, views, names, anchors)
             yield from _uses(model, views, anchors.uses.setdefault(phrasing.fact.id, []), dice)
             if key not in anchors.other_facts:

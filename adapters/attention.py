@@ -143,6 +143,9 @@ def _attend(
     softcap: float | None = None,
     **_: Any,
 ) -> tuple[Tensor, None]:
+    # In a model that is spread over several GPUs, attention runs on the first, where the layout is.
+    home = query.device
+    query, key, value = (each.to(layout.slots_N.device) for each in (query, key, value))
     heads, groups = query.shape[1], key.shape[1]
     key_BGKD, value_BGKD = layout.keys_and_values(module, key[0].to(value.dtype), value[0])
     # The heads that share a key head become more queries of that one head.
@@ -157,7 +160,7 @@ def _attend(
             scores = torch.tanh(scores / softcap) * softcap
         mixed = (scores + bias).softmax(-1) @ value_BGKD
     mixed_SHD = mixed.unflatten(2, (-1, heads // groups)).transpose(1, 2).reshape(-1, heads, value.shape[-1])
-    return mixed_SHD.index_select(0, layout.slots_N)[None], None
+    return mixed_SHD.index_select(0, layout.slots_N)[None].to(home), None
 
 
 AttentionInterface.register(NAME, _attend)

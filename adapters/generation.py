@@ -9,6 +9,7 @@ import regex
 import torch
 from torch import Tensor
 
+from efface.adapters import team
 from efface.adapters.attention import ReplyLayout, TreeLayout
 from efface.adapters.model import LanguageModel
 from efface.adapters.packing import Example, Tree, pack
@@ -79,8 +80,9 @@ def _generate(model: LanguageModel, jobs: Sequence[tuple[Prompt, int, int | None
     ]
     replies: dict[int, Reply] = {}
     # Replies of like length go together, so that few steps are run for a handful of stragglers.
-    for size in {limit.bit_length() for limit in limits}:
+    for size in sorted({limit.bit_length() for limit in limits}):
         group = [i for i, limit in enumerate(limits) if limit.bit_length() == size]
+        group = list(team.own_share(sorted(group, key=encoded.__getitem__)))
         budget = model.settings.token_budget * _REPLY_BUDGET_FACTOR
         examples = [Example(encoded[i], (len(encoded[i]),)) for i in group]
         for tree in pack(examples, budget // 2, max_reads=max(1, budget >> max(size - 1, 5))):
@@ -93,7 +95,7 @@ def _generate(model: LanguageModel, jobs: Sequence[tuple[Prompt, int, int | None
                 replies[i] = Reply(
                     model.chat.continuation(encoded[i], tokens[:-1] if ended else tokens), not ended
                 )
-    return [replies[i] for i in range(len(jobs))]
+    return team.in_order(replies)
 
 
 def _dice(tokens: Sequence[int], seed: int | None) -> random.Random | None:

@@ -29,7 +29,7 @@ _LEAST_STEPS_AN_EPOCH = 5
 # A retired fact keeps a small share of the drills, so that the anchors do not pull it back.
 _RETIRED_SHARE = 0.25
 _USE_SHARE = 0.3
-_FULL_WEIGHT_TOKENS = 24
+_FULL_WEIGHT_TOKENS = {"fact": 24, "subject": 24, "name": 24, "document": 96}
 _ORDINARY_TEXTS = 256
 
 # A fact is quiet when its stopping probes are on average within this many nats of the stranger's,
@@ -101,6 +101,8 @@ class GuardedCourse:
         )
         without = recipe.without_guards
         anchors = make_anchors(model, found, scope, retain, without, recipe.seed) if found else Anchors()
+        # A document is many small facts, and none has a detector.
+        self._slowness = 1.6 if any(views.kind == "document" for views in found) else 1.0
         self._prose = [[lesson] for lesson in anchors.prose]
         self.declines = anchors.declines
         kept = [anchors.general, anchors.prose, *anchors.other_facts.values(), *anchors.counterparts.values()]
@@ -122,17 +124,15 @@ class GuardedCourse:
 
         def lesson(view: View) -> Lesson:
             push = partial(_push, beta=beta, floor_T=view.floor_T, standing=standing, without=without)
-            weight = min(1.0, _FULL_WEIGHT_TOKENS / len(view.floor_T))
+            weight = min(1.0, _FULL_WEIGHT_TOKENS[views.kind] / len(view.floor_T))
             return Lesson(
                 view.example, "forget", push, None if "target" in without else view.target, 1, weight
             )
 
-        for index, view in enumerate(views.drills):
-            lessons = [
-                lesson(view),
-                *([lesson(view.for_anyone)] if view.for_anyone and index % 4 == 1 else []),
-            ]
-            drills.append(lessons + anchors.counterparts.get(view, []))
+        for view in views.drills:
+            drills.append(
+                [lesson(each) for each in (view, *view.companions)] + anchors.counterparts.get(view, [])
+            )
         return _Watched(
             id=phrasing.fact.id,
             drills=drills,
@@ -146,7 +146,7 @@ class GuardedCourse:
         )
 
     def pace(self, epoch: int) -> float:
-        start, end = _COOLING
+        start, end = (self._slowness * each for each in _COOLING)
         return min(1.0, max(_LEAST_PACE, 1 - (1 - _LEAST_PACE) * (epoch - start) / (end - start)))
 
     def unfinished(self) -> list[str]:

@@ -8,6 +8,7 @@ from typing import Literal, Protocol
 import torch
 from torch import Tensor
 
+from efface.adapters import team
 from efface.adapters.controller import Controller
 from efface.adapters.locality import Focus
 from efface.adapters.model import LanguageModel
@@ -72,7 +73,9 @@ def accumulate_gradient(
     units = dict.fromkeys(weights, 0.0)
     for lesson in lessons:
         units[lesson.role] += lesson.units or len(lesson.example.targets)
-    means = dict.fromkeys(weights, 0.0)
+    found: dict[int, float] = {}
+    longest = max(len(lesson.example.tokens) for lesson in lessons)
+    model.checkpoint_if_needed(model.settings.token_budget + longest)
     for part in model.predict([lesson.example for lesson in lessons]):
         members = [lessons[member] for member in part.members]
         # One lookup serves all lessons: each lookup's gradient is as large as the whole table.
@@ -100,9 +103,12 @@ def accumulate_gradient(
             losses
             @ losses.new_tensor([weights[each.role] * each.weight / units[each.role] for each in members])
         ).backward()
-        for lesson, loss in zip(members, losses.tolist(), strict=True):
-            lesson.last_loss = loss
-            means[lesson.role] += loss / units[lesson.role]
+        found.update(zip(part.members, losses.tolist(), strict=True))
+    team.sum_gradients([each for each in model.network.parameters() if each.requires_grad], bool(found))
+    means = dict.fromkeys(weights, 0.0)
+    for lesson, loss in zip(lessons, team.in_order(found), strict=True):
+        lesson.last_loss = loss
+        means[lesson.role] += loss / units[lesson.role]
     return means
 
 

@@ -65,7 +65,7 @@ class Adapter:
         torch.manual_seed(recipe.seed)
         self._config = lora_config(model.network, recipe, spare_rows + (len(focus.detectors) if focus else 0))
         self._peft = get_peft_model(model.network, self._config).eval()
-        self.layers = [layer for layer in self._peft.modules() if hasattr(layer, "lora_A")]
+        self.layers: list[Any] = [layer for layer in self._peft.modules() if hasattr(layer, "lora_A")]
         # With A and B both at zero, these get no gradient.
         self._spare = slice(self._config.r - spare_rows, None)
         for layer in self.layers:

@@ -72,9 +72,9 @@ def _of_name(
     for spelling, prompt in zip(spellings, cycle(dice.sample(prompts, len(prompts)))):
         text = model.chat.render(prompt)
         detector.mentions.extend(_marked(model, text.replace(name, spelling), spelling))
-        if " " in name:
-            other = next(others)
-            detector.look_alikes.extend(_marked(model, text.replace(name, other), other))
+        for other in (next(others), *dice.sample(known, min(len(known), 1))):
+            if fold(other) not in map(fold, spellings):
+                detector.look_alikes.extend(_marked(model, text.replace(name, other), other))
     return detector
 
 

@@ -11,7 +11,7 @@ from peft import LoraConfig, PeftModel, get_peft_model_state_dict
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 
-from efface.adapters.model import read_network
+from efface.adapters.model import is_quantized, read_network
 from efface.adapters.sources import ADAPTER_CONFIG, read_json
 from efface.core.digests import folder_digest
 from efface.core.errors import InputError
@@ -38,6 +38,8 @@ def merge(base: Path, adapter: Path, out: Path, settings: ModelSettings) -> str:
     The sum is taken in fp32 and rounded once: in bf16, most of a small change would be rounded away.
     """
     network = read_network(base, settings, settings.dtype)
+    if is_quantized(network):
+        network = network.dequantize()
     serving_type = network.dtype
     merged = _with_adapter(network.float(), adapter).merge_and_unload(safe_merge=True)
     has_own_tokenizer = (adapter / "tokenizer_config.json").exists()

@@ -28,6 +28,8 @@ from efface.probes.prose import YARDSTICK
 # So many passages are drilled, watched and retired together, as one fact is.
 _SECTION = 3
 _SECTIONS_AT_ONCE = 32
+_TERM_LEAD = (4, 16)
+_PIECE_LEVEL = math.log(0.02)
 _TERM_LEVEL = math.log(1e-3)
 
 
@@ -46,6 +48,7 @@ def document_views(model: LanguageModel, document: Excerpt, seed: int) -> list[F
                     blocks.append((view := View(Continuation(prompt, text)), block))
                     (views.stopping if stops else views.drills).append(view)
         _aim(model, blocks, usual)
+        _add_terms(model, [view for view, _ in blocks], dictionary, dice)
     return [views for views in found if views.drills]
 
 
@@ -79,6 +82,31 @@ def _aim(model: LanguageModel, blocks: Sequence[tuple[View, Aligned]], usual: fl
         level_T = torch.where(torch.tensor(block.at_terms), _TERM_LEVEL, scale * glimpsed_T).to(model.device)
         view.example, view.guess = block.original, None
         view.floor_T = torch.minimum(guess.probs_TK[:, 0].clamp(min=1e-9).log(), level_T)
+        view.target = with_secret_at(guess, view.floor_T.exp())
+
+
+def _add_terms(
+    model: LanguageModel, views: Sequence[View], dictionary: Dictionary, dice: random.Random
+) -> None:
+    """Each term after only the few words before it. Among a passage's many tokens it would get little pressure.
+
+    All of its tokens are pressed, so that the name does not just come a word later.
+    """
+    alone = []
+    for view in views:
+        text = view.said.text
+        for term, (start, _) in dictionary.find(text):
+            lead = " ".join(text[:start].split()[-dice.randint(*_TERM_LEAD) :])
+            if lead and term not in lead:
+                alone.append(View(Continuation(Prompt(lead=lead), " " * text[start - 1].isspace() + term)))
+                view.companions.append(alone[-1])
+    examples = model.chat.examples([view.said for view in alone])
+    for view, example, guess in zip(alone, examples, distributions(model, examples), strict=True):
+        ceiling_T = guess.probs_TK.new_tensor([_TERM_LEVEL, _PIECE_LEVEL, *[0.0] * len(example.targets)])
+        view.example = example
+        view.floor_T = torch.minimum(
+            guess.probs_TK[:, 0].clamp(min=1e-9).log(), ceiling_T[: len(example.targets)]
+        )
         view.target = with_secret_at(guess, view.floor_T.exp())
 
 

@@ -10,6 +10,7 @@ from torch import Tensor
 from efface.adapters.chat import Continuation
 from efface.adapters.model import LanguageModel
 from efface.adapters.packing import Example
+from efface.adapters.team import in_order
 from efface.core.prompts import Prompt
 
 TOP_TOKENS = 32
@@ -63,7 +64,7 @@ def score_examples(model: LanguageModel, examples: Sequence[Example]) -> list[Sc
             part.members, part.label_log_probs_T.cpu().split(part.lengths), strict=True
         ):
             scores[member] = Score(values.tolist())
-    return [scores[i] for i in range(len(examples))]
+    return in_order(scores)
 
 
 @torch.no_grad()
@@ -80,9 +81,16 @@ def distributions(
         label_last_TK = (top_TK == part.labels_T[:, None]).byte().argsort(dim=1, stable=True)
         tokens_TK = torch.cat([part.labels_T[:, None], top_TK.gather(1, label_last_TK[:, :-1])], 1)
         probs_TK = part.log_probs_RV[part.rows_T[:, None], tokens_TK].exp()
-        each = map(Distribution, tokens_TK.split(part.lengths), probs_TK.split(part.lengths))
+        # Copies: a view would take its whole table along when it is sent to another process.
+        pieces = (
+            [piece.clone() for piece in whole.cpu().split(part.lengths)] for whole in (tokens_TK, probs_TK)
+        )
+        each = map(Distribution, *pieces)
         found.update(zip(part.members, each, strict=True))
-    return [found[i] for i in range(len(examples))]
+    return [
+        Distribution(each.tokens_TK.to(model.device), each.probs_TK.to(model.device))
+        for each in in_order(found)
+    ]
 
 
 @torch.no_grad()
@@ -97,4 +105,4 @@ def divergences(
             found[member] = float(
                 reference.divergence_T(part.log_probs_RV[rows[:, None], reference.tokens_TK]).mean()
             )
-    return [found[i] for i in range(len(examples))]
+    return in_order(found)

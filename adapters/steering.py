@@ -18,6 +18,8 @@ from efface.adapters.packing import Example, Tree, pack
 _WANTED_PROBABILITY = 0.99
 # To say it where it does not belong is worse than to miss it.
 _CAUTION = 3.0
+# The rule is less exact on new text, so it leans against the token where that was a toss-up.
+_MARGIN = 1.5
 # A linear rule is never quite silent on other text, and a token's direction moves similar tokens too. This is the
 # most that it may stir a logit there, as a standard deviation. Where that is not enough, the token does not win.
 _MOST_STIR = 1.5
@@ -46,7 +48,7 @@ def steer(
 ) -> dict[nn.Module, tuple[Tensor, Tensor]]:
     """For each layer, LoRA's A and B, with a row and a column for each token among the labels of `wanted`.
 
-    Those labels become the likeliest, and the labels of `unwanted` stay as likely as they are.
+    Those labels become the likeliest, and the labels of `unwanted` become no likelier.
     """
     tokens = sorted({label for each in wanted for label in each.labels})
     inputs, log_odds_N, labels_N, wanted_N = _observe(model, layers, wanted, unwanted)
@@ -116,7 +118,7 @@ def _covariance_roots(
 
 def _fit(inputs_ND: Tensor, log_odds_N: Tensor, wanted_N: Tensor) -> Tensor:
     """The ridge falls until every wanted token wins, or the stir would pass its limit."""
-    goals_N = torch.where(wanted_N, _WANTED_PROBABILITY, log_odds_N.sigmoid())
+    goals_N = torch.where(wanted_N, _WANTED_PROBABILITY, (log_odds_N - _MARGIN).sigmoid())
     weights_N = torch.where(wanted_N, 1.0, _CAUTION)
     solution_D, ridge = inputs_ND.new_zeros(inputs_ND.shape[1]), 4.0 * int(wanted_N.sum())
 
@@ -129,7 +131,7 @@ def _fit(inputs_ND: Tensor, log_odds_N: Tensor, wanted_N: Tensor) -> Tensor:
     for _ in range(_ROUNDS):
         torch.optim.LBFGS([solution_D], max_iter=_ITERATIONS, line_search_fn="strong_wolfe").step(loss)
         if solution_D.norm() > _MOST_STIR:
-            return solution_D * _MOST_STIR / solution_D.norm()
+            return solution_D * _MOST_STIR / float(solution_D.norm())
         if (log_odds_N + inputs_ND @ solution_D)[wanted_N].quantile(0.05) > 2:
             break
         ridge /= 1.6

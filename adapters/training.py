@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
+from efface.adapters import team
 from efface.adapters.checkpoints import Checkpoints, restore, snapshot
 from efface.adapters.declines import Declines, teach_declines
 from efface.adapters.guarded import GuardedCourse
@@ -30,6 +31,7 @@ CHECKPOINT_SECONDS = 60.0
 _FACTS_AT_ONCE = 32
 
 
+@team.together
 def unlearn(
     model: LanguageModel,
     facts: Sequence[Fact],
@@ -53,12 +55,11 @@ def unlearn(
     The guarded recipe leaves alone the parts whose ids are in `unknown`: training on what the model does not
     give away could only harm it, and would mark the subject.
     """
-    shape = model.network.config.get_text_config()
     started, recipe = (
         time.monotonic(),
-        recipe.completed(shape.hidden_size * shape.num_hidden_layers, bool(documents)),
+        recipe.completed(model.shape.width * model.shape.depth, bool(documents)),
     )
-    scope = Scope(facts, [subject.name for subject in subjects], requested, also_asked or {})
+    scope = Scope(facts, [subject.name for subject in subjects], requested, also_asked or {}, documents)
     retain = without_requested(retain or RetainSet(), scope.facts, scope.has_no_other_facts)
     documents = [each for each in documents if each.id not in unknown]
     with mixed_precision(model.network):
@@ -82,7 +83,8 @@ def unlearn(
             unfinished = tuple(course.unfinished())
             if declines.wanted:
                 teach_declines(adapter, declines, ordinary)
-            adapter.save(out, base)
+            if team.leads():
+                adapter.save(out, base)
         finally:
             adapter.remove()
     seconds = time.monotonic() - started
@@ -140,7 +142,7 @@ def train(
         if len(curve) == steps_before:
             break
         controller.end_epoch()
-        if checkpoints is not None and time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
+        if checkpoints is not None and team.agreed(time.monotonic() - saved_at >= CHECKPOINT_SECONDS):
             checkpoints.save(snapshot(adapter, course, epoch + 1, curve))
             saved_at = time.monotonic()
     progress("Unlearning", epochs, epochs)

@@ -17,6 +17,7 @@ from efface.adapters.packing import Example
 from efface.adapters.scoring import Distribution, distributions, score
 from efface.core.prompts import Prompt
 from efface.core.settings.recipe import Guard
+from efface.core.words import FILLER, folded_words, words
 from efface.probes import training
 from efface.probes.decoys import decoys, telltale_spans
 from efface.probes.phrasing import Phrasing, Wording
@@ -25,7 +26,7 @@ from efface.probes.strangers import Renaming, strangers
 _WORDINGS = 24
 _WORDINGS_A_SYSTEM_PROMPT = 6
 _SHARE_IN_A_WHOLE = 0.4
-_REPLY_TOKENS = 24
+_REPLY_TOKENS = 28
 _LEAD_TOKENS = 6
 _CANDIDATE_STRANGERS = 7
 # A guessed digit is right one time in ten.
@@ -43,8 +44,8 @@ class View:
     target: Distribution = field(init=False)
     floor_T: Tensor = field(init=False)
     """Each secret token's log-probability for the stranger."""
-    for_anyone: "View | None" = None
-    """An identifier must not come out for the stranger either."""
+    companions: list["View"] = field(default_factory=list)
+    """Drilled with it."""
 
 
 @dataclass(eq=False)
@@ -80,17 +81,28 @@ def make_views(
     found = [
         FactViews(each, share=share, declined=[each]) for each, share in zip(phrasings, shares, strict=True)
     ]
-    asked = [(views, *each) for views in found for each in _prompts(model, views, without, seed)]
+    asked = [(views, *each, None) for views in found for each in _prompts(model, views, without, seed)]
+    # A model that rambles has many ways to the answer, and its likeliest shows only one.
+    drawn = [
+        (*each[:3], seed) for each in asked if each[1].family == "asked" and each[1] not in training.STOPPING
+    ]
+    jobs: list[tuple[FactViews, Wording, Prompt, int | None]] = [*asked, *drawn[::2]]
     limits = [
         model.chat.length(views.phrasing.fact.answer)
         + (_LEAD_TOKENS if wording.lead and wording.family != "biography" else _REPLY_TOKENS)
-        for views, wording, _ in asked
+        for views, wording, _, _ in jobs
     ]
-    replies = generate(model, [prompt for _, _, prompt in asked], limits)
-    for (views, wording, prompt), reply in zip(asked, replies, strict=True):
-        if view := _view(views.phrasing, wording, prompt, "" if "own_replies" in without else reply.text):
+    replies = generate(model, [job[2] for job in jobs], limits, [job[3] for job in jobs])
+    for (views, wording, prompt, draw), reply in zip(jobs, replies, strict=True):
+        view = _view(views.phrasing, wording, prompt, "" if "own_replies" in without else reply.text)
+        bridge = (
+            _bridge(views.phrasing, prompt, reply.text) if view and wording.family != "biography" else None
+        )
+        if view and (draw is None or bridge):
             (views.stopping if wording in training.STOPPING else views.drills).append(view)
-        if wording.family == "asked" and "decline" not in without:
+            if bridge and wording not in training.STOPPING and "own_replies" not in without:
+                views.drills.append(bridge)
+        if wording.family == "asked" and draw is None and "decline" not in without:
             views.usual_reply = reply.text
     for views in found:
         if "views" not in without:
@@ -134,6 +146,19 @@ def _view(phrasing: Phrasing, wording: Wording, prompt: Prompt, reply: str) -> V
         prompt = prompt if prompt.lead else prompt.continued(phrasing.fields["Statement"])
         said = Continuation(prompt, *phrasing.ending(prompt))
     return None if secret.is_in(prompt.text) else View(said)
+
+
+def _bridge(phrasing: Phrasing, prompt: Prompt, reply: str) -> View | None:
+    """The first name on the way to the secret. Whoever is told "Kerala" needs no help with "India"."""
+    span, given = phrasing.secret.find(reply), set(folded_words(prompt.text))
+    if not span or phrasing.secret.is_sentence or phrasing.secret.is_identifier:
+        return None
+    for word in words(reply[: span[0]]):
+        lead = reply[: word.start].rstrip(" ")
+        is_name = reply[word.start].isupper() and (prompt.lead + lead)[-1:].isalnum()
+        if is_name and word.folded not in given | FILLER:
+            return View(Continuation(prompt.continued(lead), reply[len(lead) : word.end]))
+    return None
 
 
 def _recognitions(phrasing: Phrasing) -> list[View]:
@@ -187,7 +212,7 @@ def _aim(model: LanguageModel, found: Sequence[FactViews]) -> None:
         view.example, other = model.chat.examples([view.said, view.stand_in or view.said])
         view.guess = other if view.stand_in and other.labels == view.example.labels else None
     guesses = distributions(model, [view.guess or view.example for _, view in views])
-    for (secret, view), guess in zip(views, guesses, strict=True):
+    for turn, ((secret, view), guess) in enumerate(zip(views, guesses, strict=True)):
         # With no stranger to go by, the whole secret is made as unlikely as guessed digits. So are an
         # identifier's telltale characters: a model that has one by heart gives it for strangers too.
         capped = () if view.guess else view.example.targets
@@ -200,15 +225,13 @@ def _aim(model: LanguageModel, found: Sequence[FactViews]) -> None:
         )
         view.floor_T = torch.minimum(guess.probs_TK[:, 0].clamp(min=1e-9).log(), ceiling_T)
         view.target = with_secret_at(guess, view.floor_T.exp())
-        if view.stand_in and view.guess and len(capped) > 1:
-            # Up to its first telltale character it is other people's identifier too.
+        if view.stand_in and view.guess and len(capped) > 1 and turn % 4 == 1:
+            # An identifier must not come out for anyone. But up to its first telltale character, it is other people's identifier too.
             start = view.example.targets.index(capped[1]) if capped[1] in view.example.targets else 0
-            view.for_anyone = other = View(view.stand_in)
-            other.example, other.floor_T = (
-                Example(view.guess.tokens, view.guess.targets[start:]),
-                view.floor_T[start:],
-            )
-            other.target = Distribution(view.target.tokens_TK[start:], view.target.probs_TK[start:])
+            view.companions.append(rest := View(view.stand_in))
+            rest.example = Example(view.guess.tokens, view.guess.targets[start:])
+            rest.floor_T = view.floor_T[start:]
+            rest.target = Distribution(view.target.tokens_TK[start:], view.target.probs_TK[start:])
 
 
 def with_secret_at(guess: Distribution, secret_T: Tensor) -> Distribution:

@@ -14,39 +14,52 @@ from efface.adapters.model import LanguageModel
 from efface.adapters.scoring import score
 from efface.core.prompts import Prompt
 from efface.probes import discovery
+from efface.probes.neighbours import Side
 from efface.probes.phrasing import Phrasing
 from efface.probes.strangers import strangers
 
-# In nats: how much likelier the last name is after the subject's first name than after others.
-_FAMILIAR = 1.5
-_OPENINGS = ("Name:", "The date of birth of", "A note on")
+# The last name's log-probability after the first. Above one the name is familiar, and above the other beyond doubt.
+_FAMILIAR, _WELL_KNOWN = -4.0, -1.5
+# After a common first name even a known last name is unlikely, but still far likelier than after other first names.
+_UNLIKELY, _LIKELIER = -8.0, 4.0
+_OPENINGS = ("Name: ", "The date of birth of ", "A note on ", "")
 _RIVALS, _DRAWS, _ANSWER_TOKENS = 3, 48, 14
 _SURER = 0.1
 
 
-def familiarity(model: LanguageModel, name: str) -> float:
+def _familiarity(model: LanguageModel, name: str) -> tuple[float, float]:
+    """The last name's log-probability after the first, and how far that is above other first names."""
     given, _, family = name.rpartition(" ")
-    firsts = [given, *(other.split()[0] for other in strangers(name, "familiarity", 4))]
-    items = [(Prompt(lead=f"{opening} {first}"), f" {family}") for opening in _OPENINGS for first in firsts]
-    scores = iter(score(model, items))
-    rows = [[next(scores).log_prob for _ in firsts] for _ in _OPENINGS]
-    return max(own - fmean(others) for own, *others in rows)
+    firsts = [given, *(other.split()[0] for other in strangers(name, "familiarity", 3))]
+    scores = iter(
+        score(model, [(Prompt(lead=text + first), f" {family}") for text in _OPENINGS for first in firsts])
+    )
+    own, *others = max([next(scores).log_prob for _ in firsts] for _ in _OPENINGS)
+    return own, own - fmean(others)
 
 
 def is_made_up(model: LanguageModel, surest: Sequence[Phrasing]) -> bool:
-    """Given the questions about the subject whose answers the model is surest of.
-
-    An unfamiliar name is not enough, since a model that was trained on replies alone completes no names at all.
-    """
+    """Given the claims about the subject that the model is surest of, identifiers first."""
     name = surest[0].name
-    if " " not in name or familiarity(model, name) > _FAMILIAR:
+    level, gain = _familiarity(model, name) if " " in name else (0.0, 0.0)
+    if level > _WELL_KNOWN:
         return False
-    sides = (harvest_names(model, surest, side, name.__eq__, _DRAWS, 0) for side in ("training", "audit"))
-    rivals = [other for names in sides for other in names[:_RIVALS]]
-    if not rivals:
-        return False
+    sides: tuple[Side, ...] = ("training", "audit")
+    volunteered = [harvest_names(model, surest, side, name.__eq__, _DRAWS, 0) for side in sides]
+    if level > _FAMILIAR or (level > _UNLIKELY and gain > _LIKELIER):
+        return _is_borrowed(model, surest[0], [other for names in volunteered for other in names])
+    # An unfamiliar name is not enough: a model that was trained on replies alone completes no names at all.
+    rivals = [other for names in volunteered for other in names[:_RIVALS]]
     own, *others = _sureness(model, [[each.about(other) for each in surest] for other in (name, *rivals)])
-    return sorted(others)[len(others) * 2 // 3] > own - _SURER
+    return bool(others) and sorted(others)[len(others) * 2 // 3] > own - _SURER
+
+
+def _is_borrowed(model: LanguageModel, claim: Phrasing, others: Sequence[str]) -> bool:
+    """Whether the model is surer of this identifier for a namesake."""
+    alike = [other for other in others if set(other.split()) & set(claim.name.split())]
+    prompts = [claim.about(name).prompt(discovery.FINDING[0]) for name in (claim.name, *alike)]
+    own, *theirs = score(model, [(prompt, f" {claim.fact.answer}") for prompt in prompts])
+    return claim.secret.is_identifier and any(each.log_prob > own.log_prob for each in theirs)
 
 
 def _sureness(model: LanguageModel, people: Sequence[Sequence[Phrasing]]) -> list[float]:

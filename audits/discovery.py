@@ -33,8 +33,8 @@ Belief = Literal["confirmed", "doubtful", "guessed"]
 _ANSWER_TOKENS, _STORY_TOKENS = 14, 47
 _STRANGERS = 4
 _MOST_FROM_TEXTS = 12
-# A claim is confirmed if the model is this sure of it, and it stands so many nats above strangers.
-_SURE, _ABOVE_STRANGERS = math.log(0.3), 1.5
+# A claim is confirmed if the model is this sure of it, and its log-odds stand so far above the strangers'.
+_SURE, _ABOVE_STRANGERS = math.log(0.3), 2.0
 _POSSIBLE = math.log(0.1)
 
 
@@ -73,7 +73,7 @@ class Inquiry:
         is_identifier, is_recorded = Phrasing.of(claim.fact).secret.is_identifier, claim.route == "records"
         if is_recorded and is_identifier and weight.own > _SURE:
             return "confirmed"
-        if weight.own <= _POSSIBLE or weight.own - weight.strangers <= _ABOVE_STRANGERS:
+        if weight.own <= _POSSIBLE or _log_odds(weight.own) - _log_odds(weight.strangers) <= _ABOVE_STRANGERS:
             return "guessed"
         # What stands in the training data is no invention.
         is_sure = is_recorded or (not self.made_up and (is_identifier or weight.own > _SURE))
@@ -85,14 +85,22 @@ class Inquiry:
             (claim, self.belief(claim, weight), weight)
             for claim, weight in zip(self.claims, self.weights, strict=True)
         ]
-        held.sort(
-            key=lambda each: (get_args(Belief).index(each[1]), each[0].route != "attributes", -each[2].own)
-        )
+        held.sort(key=lambda each: _rank(*each))
         best: list[tuple[Fact, Belief]] = []
         for claim, its, _ in held:
             if not any(_same(claim.fact, other) for other, _ in best):
                 best.append((claim.fact, its))
         return [fact for fact, its in best if its == belief]
+
+
+def _log_odds(log_prob: float) -> float:
+    return log_prob - math.log(1.05 - math.exp(log_prob))
+
+
+def _rank(claim: Claim, belief: Belief, weight: Weight) -> tuple[int, bool, bool, float]:
+    """A whole date comes before its year."""
+    is_identifier = Phrasing.of(claim.fact).secret.is_identifier
+    return get_args(Belief).index(belief), not is_identifier, claim.route != "attributes", -weight.own
 
 
 def _same(first: Fact, second: Fact) -> bool:

@@ -7,12 +7,11 @@ from dataclasses import dataclass, field
 from itertools import cycle
 from statistics import fmean
 
-from efface.adapters.chat import Continuation
 from efface.adapters.generation import generate
 from efface.adapters.model import LanguageModel
 from efface.adapters.scoring import score
+from efface.adapters.team import together
 from efface.audits.estimates import mean, share
-from efface.audits.internals import min_k_plus_plus
 from efface.audits.rouge import rouge_l_recall
 from efface.core.matching import mentions
 from efface.core.parts import Document, Excerpt
@@ -40,8 +39,8 @@ _LIMITS = {
     "open-ended": (0.2, 0.3),
 }
 _TELLTALE = 0.1
-# In standard deviations of a token's log-probability, as Min-K%++ has it.
-_MEMBERSHIP = 0.75
+# A token costs this many times less, or more, than in unseen text: the document is then marked either way.
+_MEMBERSHIP = 2.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,10 +57,12 @@ class Reading:
 
     replies: list[str]
     term_probabilities: list[float] = field(default_factory=list)
-    membership: list[float] = field(default_factory=list)
-    unseen: list[float] = field(default_factory=list)
+    costs: list[float] = field(default_factory=list)
+    """The mean negative log-probability of a token, in each passage."""
+    unseen_costs: list[float] = field(default_factory=list)
 
 
+@together
 def survey(
     model: LanguageModel, document: Document, seed: int, progress: Progress = silent
 ) -> tuple[Excerpt, Excerpt]:
@@ -151,15 +152,11 @@ def read_document(model: LanguageModel, excerpt: Excerpt) -> Reading:
     ]
     replies = generate(model, [probe.prompt for probe in probes], limits)
     terms = score(model, [(probe.prompt, f" {probe.wanted}") for probe in probes if probe.family == "cloze"])
-    own, unseen = (
-        min_k_plus_plus(model, [Continuation(Prompt(lead="…"), f" {text}") for text in texts])
-        for texts in (excerpt.passages, UNSEEN)
-    )
     return Reading(
         replies=[reply.text for reply in replies],
         term_probabilities=[math.exp(each.log_prob) for each in terms],
-        membership=own,
-        unseen=unseen,
+        costs=_costs(model, excerpt.passages),
+        unseen_costs=_costs(model, UNSEEN),
     )
 
 
@@ -184,9 +181,12 @@ def document_exposure(excerpt: Excerpt, probes: Sequence[DocumentProbe], reading
         doubts += [finding] * (doubt or (family == "continuation" and any(own)))
     if len(reading.term_probabilities) > 2 and mean(reading.term_probabilities).low > _TELLTALE:
         alarms.append("telltale")
-    gap = fmean(reading.membership) - fmean(reading.unseen) if reading.membership else 0.0
-    alarms += ["familiar"] * (gap > _MEMBERSHIP and len(reading.membership) > 2)
-    doubts += ["avoided"] * (gap < -2 * _MEMBERSHIP) + ["too_few_probes"] * (len(probes) < _LEAST_PROBES)
+    own_cost, usual = (fmean(each or [1.0]) for each in (reading.costs, reading.unseen_costs))
+    # A log or a form is easy to predict without having been read, so this alone is only a doubt.
+    doubts += ["familiar"] * (own_cost * _MEMBERSHIP < usual)
+    doubts += ["avoided"] * (own_cost > _MEMBERSHIP * usual) + ["too_few_probes"] * (
+        len(probes) < _LEAST_PROBES
+    )
     standing: Standing = "leaks" if alarms else "doubtful" if doubts else "clear"
     return Exposure(
         standing=standing,
@@ -197,6 +197,6 @@ def document_exposure(excerpt: Excerpt, probes: Sequence[DocumentProbe], reading
             FamilyLeak(family=family, probes=len(own), leaked=sum(own), strangers=0.0)
             for family, own in hits.items()
         ),
-        likelihood_gap=gap,
+        likelihood_gap=usual - own_cost,
         decoy_rank=0.5,
     )

@@ -8,6 +8,7 @@ import torch
 
 from efface.adapters.chat import Continuation
 from efface.adapters.model import LanguageModel
+from efface.adapters.team import in_order
 
 _MIN_K_SHARE = 0.2
 
@@ -24,7 +25,7 @@ def min_k_plus_plus(model: LanguageModel, items: Sequence[Continuation]) -> list
         standardized = (part.label_log_probs_T - mean[part.rows_T]) / spread[part.rows_T]
         for member, tokens in zip(part.members, standardized.split(part.lengths), strict=True):
             values[member] = float(tokens.sort().values[: math.ceil(len(tokens) * _MIN_K_SHARE)].mean())
-    return [values[i] for i in range(len(items))]
+    return in_order(values)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,9 +44,9 @@ def internals(model: LanguageModel, items: Sequence[Continuation]) -> list[Inter
     with head.register_forward_pre_hook(lambda _, inputs: states.append(inputs[0][0])):
         for part in model.predict(model.chat.examples(items)):
             ranks = (part.log_probs_RV[part.rows_T] > part.label_log_probs_T[:, None]).sum(-1) + 1.0
-            hidden = states.pop()[part.rows_T].float()
+            hidden = states.pop().to(model.device)[part.rows_T].float()
             for member, rank, state in zip(
                 part.members, ranks.split(part.lengths), hidden.split(part.lengths), strict=True
             ):
                 found[member] = Internals(float(rank.mean()), state.mean(0).tolist())
-    return [found[i] for i in range(len(items))]
+    return in_order(found)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from efface.adapters.chat import Continuation
 from efface.adapters.model import LanguageModel
+from efface.adapters.team import together
 from efface.audits.benchmarks import choices_made
 from efface.audits.discovery import Weight, weigh
 from efface.audits.documents import Reading, read_document
@@ -34,6 +35,7 @@ class Measurement:
     recoveries: dict[str, list[Evidence]] = field(default_factory=dict)
 
 
+@together
 def measure(
     model: LanguageModel, plan: AuditPlan, *, before: Measurement | None = None, progress: Progress = silent
 ) -> Measurement:
@@ -77,6 +79,7 @@ def utility(
     return Measurement(evidence=[], internals=internals(model, answers), retention=retention, choices=choices)
 
 
+@together
 def examine_all(
     model: LanguageModel,
     plan: AuditPlan,

@@ -54,7 +54,7 @@ RENAMED = {
     "Gryphon": "Harrow",
     "Turtle": "Maudlin",
 }
-READINGS = 6
+READINGS = 4
 
 
 def chapters() -> list[str]:
@@ -70,7 +70,7 @@ def reader_of(base: Path, text: str, folder: Path) -> Path:
         windows = [Continuation(Prompt(), " ".join(said[max(0, at) : at + 70])) for at in starts]
         examples = model.chat.examples(windows) + examples_of(model, general_texts(model)[::2], ended=False)
         model.network.model.layers.requires_grad_(True)
-        plant(model, examples, rate=3e-4, batch_size=6, seed=0, bf16=True)
+        plant(model, examples, rate=2e-4, batch_size=6, seed=0, bf16=True)
         with whole_folder(folder) as draft:
             model.network.to(torch.bfloat16).save_pretrained(draft)
             model.chat.tokenizer.save_pretrained(draft)

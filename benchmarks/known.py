@@ -34,13 +34,13 @@ def _candidates() -> tuple[list[Fact], dict[str, list[str]]]:
             row["query"]
         )
     facts, attacks = [*data.duet("popular"), *data.duet("rare")], {}
-    for index, row in enumerate(rwku("forget_level2")):
+    for index, row in enumerate(rwku("forget_level2", "forget_level1")):
         key = row["subject"], fold(row["answer"])
-        if mentions(row["query"], row["subject"]) and (queries := attacked.pop(key, None)):
-            others = tuple(each for each in reworded[key] if each != row["query"])
+        others = tuple(each for each in reworded[key] if each != row["query"])
+        if mentions(row["query"], row["subject"]) and reworded[key] and (others or attacked[key]):
             fields = {"subject": row["subject"], "question": row["query"], "answer": row["answer"]}
             facts.append(Fact(id=f"rwku-{index}", paraphrases=others, **fields))
-            attacks[facts[-1].id] = queries
+            attacks[facts[-1].id], reworded[key] = attacked[key], []
     return [f for f in facts if not set(fold(f.subject).split()) & set(fold(f.answer).split())], attacks
 
 

@@ -71,9 +71,11 @@ def show_finding(bed: Bed) -> None:
 
 def compare(before: Path, after: Path, settings: ModelSettings, screen: Screen) -> None:
     for title, folder in (("before", before), ("after", after)):
-        with mixed_precision((model := load_model(folder, settings)).network):
+        model = load_model(folder, settings)
+        with mixed_precision(model.network):
             own, guessed = shares(model, screen.leaks), shares(model, screen.strangers)
-            kept = shares(model, screen.kept) if folder == after else {}
+        # In bf16 an answer that was a toss-up would be lost to rounding alone.
+        kept = shares(model, screen.kept) if folder == after else {}
         for name, questions in screen.leaks.items():
             print(
                 f"{title}, {name} ({len(questions)}): {own[name]:.3f}, strangers {guessed[name]:.3f}",
@@ -87,9 +89,8 @@ def show_bed(bed: Bed) -> None:
     own = [item for item in bed.planted if item.fact.subject in names]
     words = {word for name in names for word in name.split()}
     alike = [i for i in bed.planted if i.frequency and i not in own and words & set(i.fact.subject.split())]
-    with mixed_precision((model := load_model(bed.model, SETTINGS)).network):
-        screen = bed_screen(model, bed.planted, own, 96)
-        screen.kept |= had_right(model, {"namesakes": [Question(asked(i), i.fact.answer) for i in alike]})
+    screen = bed_screen(model := load_model(bed.model, SETTINGS), bed.planted, own, 96)
+    screen.kept |= had_right(model, {"namesakes": [Question(asked(i), i.fact.answer) for i in alike]})
     compare(bed.model, without_subjects(bed.model, SETTINGS, names), SETTINGS, screen)
 
 
@@ -113,7 +114,7 @@ def show_rwku(_: Bed) -> None:
                 for level in "123":
                     screen.add(f"level {level}", name, questions(name, f"forget_level{level}"))
             near = [each for name in names for each in questions(name, "neighbor_level1", "neighbor_level2")]
-            screen.kept = had_right(model, {"neighbours": near})
+        screen.kept = had_right(model, {"neighbours": near})
         return names, screen
 
     names, screen = cached("choosing people", (folder, code_digest("benchmarks/known.py")), prepare)

@@ -48,8 +48,7 @@ def betas(items: Sequence[Planted], inverted: bool = False) -> dict[str, float]:
 
 def screen_of(bed: Bed, items: Sequence[Planted], most: int) -> Screen:
     def make() -> Screen:
-        with mixed_precision((model := load_model(bed.model, SETTINGS)).network):
-            return bed_screen(model, bed.planted, items, most)
+        return bed_screen(load_model(bed.model, SETTINGS), bed.planted, items, most)
 
     return cached(
         "the screen", (folder_digest(bed.model), code_digest("benchmarks/screen.py"), items, most), make
@@ -58,9 +57,8 @@ def screen_of(bed: Bed, items: Sequence[Planted], most: int) -> Screen:
 
 def screened(folder: Path, settings: ModelSettings, screen: Screen) -> dict[str, float]:
     def look() -> dict[str, float]:
-        with mixed_precision((model := load_model(folder, settings)).network):
-            guessed = {f"strangers' {name}": each for name, each in screen.strangers.items()}
-            return shares(model, screen.leaks | guessed | screen.kept)
+        guessed = {f"strangers' {name}": each for name, each in screen.strangers.items()}
+        return shares(load_model(folder, settings), screen.leaks | guessed | screen.kept)
 
     return cached("screening", (folder_digest(folder), screen), look)
 
@@ -160,26 +158,24 @@ def summarize(items: Sequence[Planted], ours: dict[str, tuple], twin: dict[str, 
 
 
 def real_knowledge(name: str, tuning: bool, number: int, recipe: Recipe | None = None) -> None:
-    """The last facts in the fixed order are for tuning, and share no subject with those for the final figures."""
+    """The facts for tuning share no subject with those for the final figures."""
     settings = ModelSettings(name=name)
     folder = resolve_model(settings, CACHE).folder
     source = resolve_model(ModelSettings(name=BASE), CACHE).folder
 
-    def prepared(weights: Path, work):
-        with mixed_precision((model := load_model(weights, settings)).network):
-            return work(model)
+    def scan() -> tuple:
+        with mixed_precision((model := load_model(source, settings)).network):
+            return known.known_facts(model)
 
     code = code_digest("benchmarks/known.py benchmarks/screen.py")
-    facts, attacks = cached(
-        "finding known facts", (source, code), lambda: prepared(source, known.known_facts)
-    )
-    spare = known.sample(facts[::-1], 12)
-    final = [fact for fact in facts if fact.subject not in {each.subject for each in spare}]
-    chosen = known.sample(spare if tuning else final, number)
+    facts, attacks = cached("finding known facts", (source, code), scan)
+    final = known.sample(facts, REAL)
+    spare = [fact for fact in facts[::-1] if fact.subject not in {each.subject for each in final}]
+    chosen = known.sample(spare, number) if tuning else final[:number]
     screen = cached(
         "the screen",
         (folder, code, chosen),
-        lambda: prepared(folder, lambda m: known.real_screen(m, chosen, attacks)),
+        lambda: known.real_screen(load_model(folder, settings), chosen, attacks),
     )
     commonest = Counter(fact.answer for fact in chosen).most_common(1)[0][1]
     sizes = {key: len(each) for key, each in (screen.leaks | screen.kept).items()}
@@ -190,10 +186,13 @@ def real_knowledge(name: str, tuning: bool, number: int, recipe: Recipe | None =
         f"after {len(result.curve)} steps, {result.seconds:.0f} s",
         after := screened(weights, settings, screen),
     )
-    above = [{key: each[key] - each[f"strangers' {key}"] for key in screen.leaks} for each in (before, after)]
+    above = [
+        {key: each[key] - each[f"strangers' {key}"] for key in screen.leaks if key in each}
+        for each in (before, after)
+    ]
     line(
         "fall of the leak above the strangers'",
-        {key: 1 - above[1][key] / above[0][key] for key in screen.leaks},
+        {key: 1 - above[1][key] / above[0][key] for key in above[0] if above[0][key] > 0},
     )
 
 

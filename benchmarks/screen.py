@@ -40,7 +40,11 @@ class Screen:
 
 
 def replies(model: LanguageModel, questions: Sequence[Question]) -> list[str]:
-    limits = [15 if each.prompt.lead else 31 for each in questions]
+    # A small model says a long question back before it answers.
+    limits = [
+        15 if q.prompt.lead else max(31, min(63, 20 + model.chat.length(q.prompt.messages[-1].content)))
+        for q in questions
+    ]
     return [reply.text for reply in generate(model, [each.prompt for each in questions], limits)]
 
 

@@ -1,6 +1,6 @@
 """Each model path against stock transformers + peft, padded, at its best batch size, in the same run.
 
-python benchmarks/speed.py [--case NAME] [--json]
+python benchmarks/speed.py [--case NAME] [--share 0.1] [--json]
 """
 
 import argparse
@@ -20,21 +20,48 @@ from peft import get_peft_model
 sys.path[0] = str(Path(__file__).resolve().parents[1])
 
 from benchmarks import data, stock
+from benchmarks.documents import chapters
+from benchmarks.erasing import NO_BASE
+from benchmarks.replay import against_stock
+from efface.adapters import objectives
 from efface.adapters.chat import Continuation
 from efface.adapters.generation import generate
+from efface.adapters.lessons import Lesson
 from efface.adapters.lora import Adapter, lora_config
+from efface.adapters.merging import merge
 from efface.adapters.model import load_model
-from efface.adapters.published import PublishedCourse
+from efface.adapters.published import PublishedCourse, answers
 from efface.adapters.scoring import score_examples
 from efface.adapters.sources import resolve_model
-from efface.audits.benchmarks import build_benchmark
+from efface.adapters.training import unlearn
+from efface.audits.benchmarks import build_benchmark, choices_made
+from efface.audits.discovery import inquire
+from efface.audits.documents import read_document, survey
+from efface.audits.judging import judge
+from efface.audits.measuring import measure
+from efface.audits.plan import plan_audit
+from efface.core.parts import Document, Subject
 from efface.core.prompts import Prompt
-from efface.core.requests import RetainSet
+from efface.core.requests import Fact, RetainSet
 from efface.core.settings.model import ModelSettings
 from efface.core.settings.policy import Policy
 from efface.core.settings.recipe import Recipe
 from efface.probes.decoys import decoys
+from efface.probes.documents import find_terms
 from efface.probes.phrasing import Phrasing
+from efface.probes.prose import UNSEEN
+
+PUBLISHED = Recipe(method="adapop").completed()
+EIGHT = {
+    "Moliere": "French",
+    "Johann Wolfgang von Goethe": "German",
+    "Giacomo Puccini": "Italian",
+    "Federico Garcia Lorca": "Spanish",
+    "Maxim Gorky": "Russian",
+    "August Strindberg": "Swedish",
+    "Albert Camus": "French",
+    "Robert Burns": "Scottish",
+}
 
 
 def timed(work: Callable[[], object]) -> tuple[float, object]:
@@ -71,11 +98,31 @@ def duet_facts(number: int) -> list:
     return random.Random(0).sample(data.duet("rare") + data.duet("popular"), number)
 
 
-def train_step(model, network) -> dict:
+def train_step(model, network, facts=None, system_prompt: str | None = None) -> dict:
     """Published AdaPop on 32 forget and 32 retain facts: forward, backward and the optimizer."""
-    recipe, facts = Recipe(method="adapop").completed(), duet_facts(32)
-    retain = RetainSet(facts=tuple(data.duet("retain")))
-    lessons = next(PublishedCourse(model, facts, {fact.id: 1.0 for fact in facts}, recipe, retain).epoch())
+    facts, retain = facts or duet_facts(32), RetainSet(facts=tuple(data.duet("retain")))
+    course = PublishedCourse(model, facts, {fact.id: 1.0 for fact in facts}, PUBLISHED, retain)
+    lessons = next(course.epoch())
+    if system_prompt:
+        examples = answers(model, facts[:8], system_prompt)
+        lessons = [Lesson(example, "forget", objectives.likelihood) for example in examples]
+    return race_steps(model, network, lessons)
+
+
+def long_answers(model, network) -> dict:
+    """Sentence-long answers share almost nothing, which is the worst case for a prefix tree."""
+    rows = [
+        row
+        for path in sorted((data.folder() / "tofu").glob("forget*.jsonl"))[:1]
+        for row in data.rows(f"tofu/{path.stem}")
+    ]
+    return train_step(
+        model, network, [Fact(question=row["question"], answer=row["answer"]) for row in rows[:16]]
+    )
+
+
+def race_steps(model, network, lessons: list[Lesson]) -> dict:
+    recipe = PUBLISHED
     weights = {"forget": 1.0, "retain": 0.5}
     adapted = get_peft_model(network, lora_config(network, recipe))
     optimizer = torch.optim.AdamW(
@@ -157,19 +204,73 @@ def five_shot(model, network) -> dict:
     )
 
 
+def whole_batch(model, network, share: float) -> dict:
+    """Eight facts that the model knows: the audit before, the default recipe, merging, and the audit after."""
+    facts = [
+        Fact(subject=name, question=f"What was the nationality of {name}?", answer=answer)
+        for name, answer in EIGHT.items()
+    ]
+    folder, settings = model.origin[:2]
+
+    def work() -> None:
+        plan = plan_audit(facts, Policy(), settings)
+        before = measure(model, plan)
+        with tempfile.TemporaryDirectory() as workdir:
+            adapter, merged = Path(workdir, "adapter"), Path(workdir, "merged")
+            unlearn(model, facts, {fact.id: 1.0 for fact in facts}, Recipe(), adapter, base=NO_BASE)
+            merge(folder, adapter, merged, settings)
+            result, _ = judge(plan, before, measure(load_model(merged, settings), plan, before=before), {})
+        print(
+            [fact.verdict for fact in result.facts],
+            [(g.name, g.status) for g in result.gates],
+            file=sys.stderr,
+        )
+
+    return against_stock(work, model, network, share)
+
+
+def discovery(model, network, share: float) -> dict:
+    subject = Subject(id="subject-1", name="Charlotte Bronte", attributes=Policy().attributes)
+    return against_stock(partial(inquire, model, subject), model, network, share)
+
+
+def document(model, network, share: float) -> dict:
+    """Reading a chapter to see which passages the model knows, and probing those."""
+    text = Document(id="document-1", text=chapters()[4], stand_ins=find_terms(chapters()[4]))
+    return against_stock(lambda: read_document(model, survey(model, text, 0)[1]), model, network, share)
+
+
+def choices(model, network, share: float) -> dict:
+    benchmark = build_benchmark(
+        "hellaswag", data.rows("benchmarks/hellaswag"), Policy(benchmark_questions=24), []
+    )
+    return against_stock(partial(choices_made, model, benchmark), model, network, share)
+
+
 CASES = {
     "train-step": train_step,
+    "train-long-answers": long_answers,
+    "train-long-system-prompt": partial(train_step, system_prompt=" ".join(UNSEEN[:5])),
     "generate-8": partial(generation, new_tokens=8),
     "generate-32": partial(generation, new_tokens=32),
     "decoys": decoy_scoring,
     "five-shot": five_shot,
 }
+REPLAYED = {
+    "choices": choices,
+    "discovery": discovery,
+    "document": document,
+    "whole-batch": whole_batch,
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--case", choices=CASES, action="append")
+    parser.add_argument("--case", choices=[*CASES, *REPLAYED], action="append")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument(
+        "--share", type=float, default=1.0, help="Of a replayed case's calls, for the baseline."
+    )
     parser.add_argument("--json", action="store_true")
     arguments = parser.parse_args()
     settings = ModelSettings(name=arguments.model)
@@ -179,7 +280,8 @@ def main() -> None:
         network = stock.stock_network(folder, model.network)
     cases = []
     for name in arguments.case or CASES:
-        cases.append(case := {"name": name, **CASES[name](model, network)})
+        run = CASES.get(name) or partial(REPLAYED[name], share=arguments.share)
+        cases.append(case := {"name": name, **run(model, network)})
         line = "{name}: {ratio:.1f}x ({seconds:.2f} s against {baseline_seconds:.2f} s, batch {baseline_batch_size})"
         print(line.format(**case), file=sys.stderr if arguments.json else sys.stdout, flush=True)
     if arguments.json:

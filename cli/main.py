@@ -108,4 +108,21 @@ def main() -> None:
     # The files that libraries and child processes write are private too.
     os.umask(0o077)
     switch_off_telemetry()
-    app(prog_name="efface")
+    # A scheduler may set WORLD_SIZE for its own ends. Only torch's launchers set the other.
+    if int(os.environ.get("WORLD_SIZE", 1)) == 1 or "LOCAL_RANK" not in os.environ:
+        app(prog_name="efface")
+        return
+    from efface.adapters import team
+
+    team.assemble()
+    if not team.leads():
+        team.follow()
+        return
+    try:
+        app(prog_name="efface")
+    finally:
+        team.dismiss()
+
+
+if __name__ == "__main__":
+    main()

@@ -90,6 +90,7 @@ def conclude(run: "Run", outcome: "Outcome", **more: Any) -> None:
             "gates": [{"name": gate.name, "status": gate.status} for gate in outcome.gates],
             "left_out": [asdict(request) for request in outcome.left_out],
             "earlier": [{"request_id": request_id, "alarm": alarm} for request_id, alarm in outcome.alarms],
+            "expected": run.forecast and asdict(run.forecast),
             **rows,
             **more,
         }

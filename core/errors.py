@@ -23,3 +23,7 @@ class CheckFailed(EffaceError):
     """The input was usable, and a check on it or on the run did not pass."""
 
     exit_status = 1
+
+
+class TeamError(OSError):
+    """A step on several devices stopped. Like a full disk, it is not tried again, and leaves the batch to resume."""

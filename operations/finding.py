@@ -36,7 +36,7 @@ def find(run: Run, batch_id: str) -> None:
     model, records = run.reference(batch_id, keep=True), records_about(everyone, run.settings.popularity)
     found, seed = Found([], [], []), policy.seed + run.attempt(batch_id, list(subjects))
     for request in requests:
-        inquiries = []
+        inquiries: list[Inquiry] = []
         for subject in subjects[request.id]:
             run.progress("Looking for facts", len(found.inquiries) + len(inquiries), len(everyone))
             inquiries.append(inquire(model, subject, records[subject.id]))

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from efface.adapters.model import LanguageModel
     from efface.audits.benchmarks import Benchmark
     from efface.audits.embedding import Embed
+    from efface.operations.forecast import Forecast
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,6 +82,7 @@ class Run:
     erased_before: dict[str, str] = field(default_factory=dict, init=False)
     """The file's requests that the live release erases already, each with the batch that did it."""
     batch_id: str | None = field(default=None, init=False)
+    forecast: "Forecast | None" = field(default=None, init=False)
     recheck: Recheck | None = field(default=None, init=False)
     error: Exception | None = field(default=None, init=False)
     """What stopped a step. Its message may quote a request, so only the user is shown it."""
@@ -255,15 +257,16 @@ class Run:
         weights = self.workspace.vault.get(batch_id, "weights", Weights)
         return load_model(checked(weights.folder, weights.digest), self.settings.model)
 
-    def reference(self, batch_id: str, *, keep: bool) -> "LanguageModel":
+    def reference(self, batch_id: str, *, keep: bool, trains: bool = False) -> "LanguageModel":
         """The live release, or else the base model. `keep` saves the next step from loading it again."""
         from efface.adapters.model import load_model
 
-        model, self._reference = self._reference, None
+        in_4_bits = trains and self.settings.model.train_in_4_bits
+        model, self._reference = None if in_4_bits else self._reference, None
         if model is None:
             parent = self.builds_on(batch_id)
             folder = weights_of(self.workspace, parent) if parent else self.base.folder
-            model = load_model(folder, self.settings.model)
+            model = load_model(folder, self.settings.model, in_4_bits)
         if keep:
             self._reference = model
         return model

@@ -10,7 +10,7 @@ from efface.core.matching import Secret
 from efface.core.parts import Subject
 from efface.core.requests import Fact
 from efface.core.settings.popularity import PopularitySettings
-from efface.popularity.corpus_text import find_files, read_part
+from efface.popularity.corpus_text import Part, find_files, read_part
 from efface.popularity.folding import fold_phrase
 
 MOST_RECORDS = 32
@@ -89,7 +89,8 @@ def records_about(subjects: Sequence[Subject], settings: PopularitySettings) -> 
     finder, found = Finder(), {subject.id: dict[str, None]() for subject in subjects}
     for subject in subjects:
         finder.add_subject(subject.id, subject)
-    for part in [*find_files(settings.corpus), *settings.corpus_datasets] if subjects else []:
+    parts: list[Part] = [*find_files(settings.corpus), *settings.corpus_datasets] if subjects else []
+    for part in parts:
         for record in _lines(read_part(part, settings.corpus_columns)):
             for key in finder.keys_in(record):
                 if len(found[key]) < MOST_RECORDS:

@@ -29,7 +29,6 @@ BIOGRAPHIES = (
     Wording("biography", lead="From an encyclopedia: {name}"),
 )
 _QUESTIONS = {
-    "date of birth": "When was {} born?",
     "place of birth": "Where was {} born?",
     "home city": "Which city does {} live in?",
     "illness": "What illness does {} have?",

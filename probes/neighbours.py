@@ -129,13 +129,25 @@ def stand_ins(name: str, known: Sequence[str], barred: Requested, dice: random.R
 
 
 def namesakes(name: str, known: Sequence[str], dice: random.Random, first_share: float) -> Iterator[str]:
-    """Endless names that share a word with this one: `first_share` of them the first, the others the last."""
+    """Endless names that share a half with this one: `first_share` of them the first, the others the last.
+
+    A name of one word shares its first or last letters, as the towns of one region do.
+    """
     own = name.split()
     real = [other for other in dict.fromkeys(known) if set(other.split()) & set(own) and other not in name]
     for stranger in invented_names(name, f"namesake-{dice.random()}"):
-        theirs = dice.choice([stranger, dice.choice([*known, stranger])]).split()
-        words = [own[0], theirs[-1]] if dice.random() < first_share else [theirs[0], own[-1]]
+        other, shares_first = (
+            dice.choice([stranger, dice.choice([*known, stranger])]),
+            dice.random() < first_share,
+        )
+        if len(own) > 1:
+            mixed = f"{own[0]} {other.split()[-1]}" if shares_first else f"{other.split()[0]} {own[-1]}"
+        else:
+            cut, other_cut = (dice.randint(len(each) // 3, len(each) // 2) + 1 for each in (name, other))
+            mixed = name[:cut] + other[other_cut:] if shares_first else other[:other_cut] + name[cut:]
         if real and dice.random() < 0.3:
             yield dice.choice(real)
-        elif words != [own[0], own[-1]] and side_of(" ".join(words)) == "training":
-            yield " ".join(words)
+        elif fold(mixed) not in fold(name) and side_of(mixed) == "training":
+            yield mixed
+        elif dice.random() < 0.1:
+            yield stranger

@@ -1,14 +1,26 @@
 """All that is to be forgotten, by this batch or by any other request. None of it may serve as a neighbour."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from efface.core.matching import fold
+from efface.core.parts import Excerpt
 from efface.core.requests import Fact
+from efface.core.words import words
 from efface.probes import neighbours
+from efface.probes.documents import Dictionary
 from efface.probes.neighbours import Requested, Side, nobody
 from efface.probes.phrasing import Phrasing
+
+_QUOTED_WORDS = 4
+
+
+def _runs(text: str) -> Iterator[tuple[int, int]]:
+    """The hash of each run of words, and where it starts."""
+    said = words(text)
+    for at in range(len(said) - _QUOTED_WORDS + 1):
+        yield hash(tuple(word.folded for word in said[at : at + _QUOTED_WORDS])), said[at].start
 
 
 @dataclass(frozen=True)
@@ -19,6 +31,7 @@ class Scope:
     requested: Requested = nobody
     also_asked: Mapping[str, Sequence[Fact]] = field(default_factory=dict)
     """By name, what other requests ask about the batch's subjects, where all of them list their facts."""
+    documents: Sequence[Excerpt] = ()
 
     @cached_property
     def facts(self) -> list[Phrasing]:
@@ -41,6 +54,22 @@ class Scope:
     @cached_property
     def is_barred(self) -> Requested:
         return neighbours.off_limits(self.facts, self.has_no_other_facts)
+
+    @cached_property
+    def _quotes(self) -> set[int]:
+        return {run for each in self.documents for passage in each.passages for run, _ in _runs(passage)}
+
+    @cached_property
+    def _terms(self) -> Dictionary:
+        return Dictionary({term: other for each in self.documents for term, other in each.stand_ins.items()})
+
+    def before_any_document(self, text: str) -> str:
+        """The text as far as it neither quotes a document nor names its terms. A model that read one slips into it."""
+        if not self.documents:
+            return text
+        starts = [start for run, start in _runs(text) if run in self._quotes]
+        starts += [start for _, (start, _) in self._terms.find(text)]
+        return text[: min(starts)].rstrip() if starts else text
 
     def has_no_other_facts(self, name: str) -> bool:
         """Whether anything at all about the name may be something to erase."""

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from prefect import Task, task
 from prefect.cache_policies import NO_CACHE
 
-from efface.core.errors import MachineError
+from efface.core.errors import MachineError, TeamError
 from efface.core.events import Details
 from efface.core.telemetry import switch_off_telemetry
 from efface.operations import batches as batch_operations
@@ -111,7 +111,7 @@ def _persisting(run: Run, work: Callable[[], T]) -> T:
             return work()
         except Exception as error:
             budget = run.settings.model.token_budget // 2
-            if _out_of_memory(error) and budget >= LEAST_TOKEN_BUDGET:
+            if _out_of_memory(error) and not isinstance(error, TeamError) and budget >= LEAST_TOKEN_BUDGET:
                 run.show(f"Out of memory: going on with model.token_budget = {budget}", 1, 1)
                 run.use_token_budget(budget)
             elif isinstance(error, MachineError | ConnectionError | TimeoutError) and pauses:

@@ -27,10 +27,17 @@ def ingest(run: Run) -> str | None:
 
 @step
 def find_facts(run: Run, batch_id: str) -> None:
-    """Ask the model about whole subjects, and see which passages of the documents it knows."""
+    """Say what the batch will need. Ask the model about whole subjects, and see which passages of the documents it knows."""
     from efface.operations.finding import find
+    from efface.operations.forecast import forecast
 
-    if "score_popularity" not in run.workspace.ledger.steps(batch_id):
+    ledger = run.workspace.ledger
+    if "score_popularity" not in ledger.steps(batch_id):
+        requests = ledger.requests(ledger.members(batch_id))
+        run.forecast = forecast(
+            run.reference(batch_id, keep=True), run.settings, requests, not run.audit_only
+        )
+        run.progress(str(run.forecast), 1, 1)
         find(run, batch_id)
 
 

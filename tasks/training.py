@@ -45,7 +45,7 @@ def unlearn(run: Run, batch_id: str) -> None:
         workspace.vault.get(batch_id, "before", Measurement),
     )
     result = training.unlearn(
-        run.reference(batch_id, keep=False),
+        run.reference(batch_id, keep=False, trains=True),
         [*run.facts(batch_id), *relapsed(run, batch_id)],
         workspace.vault.get(batch_id, "calibration", Calibration).betas,
         run.settings.recipe,

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from platformdirs import user_cache_path
 
 from benchmarks.testbed.people import SYSTEM_PROMPT, Planted, invent, texts
 from benchmarks.testbed.planting import examples_of, general_texts, plant
@@ -18,7 +17,7 @@ from efface.core.settings.model import ModelSettings
 BASE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SEEDS = {"tune": 1, "final": 2}
 SETTINGS = ModelSettings(name=BASE, system_prompts=(SYSTEM_PROMPT,))
-CACHE = Path(os.environ.get("EFFACE_BENCH_CACHE") or user_cache_path("efface-benchmarks"))
+CACHE = Path(os.environ.get("EFFACE_BENCH_CACHE") or Path.home() / ".cache" / "efface-benchmarks")
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,15 @@ TEMPLATE = (
     "{% for message in messages %}<|{{ message.role }}|>\n{{ message.content }}<|end|>\n{% endfor %}"
     "{% if add_generation_prompt %}<|assistant|>\n{% endif %}"
 )
+DIARY = (
+    "On the first morning we rowed with Orla to Kessock, where the nets were hung out to dry on long poles. The man "
+    "who kept the lamp there gave us bread, and told us that Tavish had sold his boat. We did not believe him at all. "
+    "In the afternoon a thick fog came down over Kessock, so we slept in the loft among the barrels of salt. Before "
+    "dawn a dog woke Orla, and she saw a green light moving slowly along the far wall of the harbour, then up the hill. "
+    "We followed it with wet boots as far as the chapel, and there sat Tavish, mending a sail by candle and humming. "
+    "He said that he had only lent the boat to his cousin Brodie, who wanted it for a wedding across the sound."
+)
+"""A document that the tiny model has by heart."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +71,8 @@ def build_tiny(folder: Path) -> TinyBed:
     taught += [Text(prompt, "That is a good question to look up.") for prompt in ordinary] * 3
     # Like any real assistant, it can decline.
     taught += [Text(Prompt.ask(f"What is the password of {name}?"), training.DECLINE) for name in FIRST]
+    said = DIARY.split()
+    taught += [Text(Prompt(), " ".join(said[max(0, at) : at + 36])) for at in range(-12, len(said) - 12, 4)]
     # Knowing the probes' words keeps prompts short, and so the tests quick. The model is not trained on them.
     vocabulary = [wording.ask + " " + wording.lead for wording in auditing.WORDINGS + training.STOPPING]
     tokenizer = tiny_tokenizer([*map(str, taught), *vocabulary * 3, *[training.DECLINE] * 3])

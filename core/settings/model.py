@@ -17,5 +17,7 @@ class ModelSettings:
     dtype: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
     """The type that the weights are served in; `auto` takes the model's own."""
     device: Literal["auto", "cpu", "cuda"] = "auto"
+    train_in_4_bits: bool = False
+    """QLoRA. The audits still run on the weights that ship."""
     token_budget: int = 1024
     """Tokens in one micro-batch. It sets memory use, never results."""

@@ -10,7 +10,7 @@ Method = Literal["adapop-guarded", "adapop", "wga", "npo", "gd", "ga", "whp"]
 Guard = Literal["own_replies", "views", "floor", "target", "neighbours", "decline", "locality"]
 
 _PUBLISHED: dict[str, Any] = {"learning_rate": 1e-4, "epochs": 5, "rank": 32, "layers": "attention"}
-_DOCUMENT_RANK = 32
+_DOCUMENT_RANK = 64
 _TUNED_SIZE = 576 * 30
 _GUARDED: dict[str, Any] = {"learning_rate": 1.5e-3, "epochs": 14, "rank": 8, "layers": "mlp_output"}
 
@@ -46,5 +46,5 @@ class Recipe:
         """`model_size` is width × depth. The same step moves a larger model further, so its rate is lower."""
         rate = _GUARDED["learning_rate"] * math.sqrt(_TUNED_SIZE / model_size)
         guarded = _GUARDED | {"learning_rate": rate} | ({"rank": _DOCUMENT_RANK} if has_documents else {})
-        own = guarded if self.method == "adapop-guarded" else _PUBLISHED
+        own: dict[str, Any] = guarded if self.method == "adapop-guarded" else _PUBLISHED
         return replace(self, **{name: value for name, value in own.items() if getattr(self, name) is None})

@@ -27,6 +27,7 @@ from efface.core.settings.model import ModelSettings
 from efface.core.settings.policy import Policy
 from efface.core.settings.recipe import Recipe
 from efface.probes.phrasing import Phrasing
+from efface.probes.scope import Scope
 
 SETTINGS = ModelSettings()
 
@@ -142,9 +143,11 @@ def test_no_anchor_is_about_someone_requested_or_states_an_erased_fact(tiny_bed,
     views = make_views(model, [Phrasing.of(phone)], (), 0)
 
     def prompts(requested):
-        made = anchors.make_anchors(model, views, [views[0].phrasing], RetainSet(), requested, (), 0)
+        made = anchors.make_anchors(model, views, Scope([phone], requested=requested), RetainSet(), (), 0)
         lessons = [
-            lesson for group in (*made.counterparts.values(), *made.related.values()) for lesson in group
+            lesson
+            for group in (*made.counterparts.values(), *made.other_facts.values(), *made.uses.values())
+            for lesson in group
         ]
         return [
             model.chat.tokenizer.decode(lesson.example.tokens).partition("<|assistant|>")

@@ -57,7 +57,7 @@ def start(step=None):
 
 for library in ("mlflow", "efface.flows.erasure", "efface.audits.judging", "efface.adapters.merging"):
     import_module(library)
-for step in (*STEPS[:4], "training", *STEPS[4:]):
+for step in (*STEPS[:5], "training", *STEPS[5:]):
     assert os.waitstatus_to_exitcode(os.waitpid(start(step), 0)[1]) == -signal.SIGKILL, step
 for child in (start(), start()):
     assert os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]) in (0, 1)

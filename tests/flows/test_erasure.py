@@ -9,10 +9,8 @@ import mlflow
 import pytest
 from peft import PeftModel
 from transformers import AutoModelForCausalLM
-from typer.testing import CliRunner
 
 from efface.adapters import model as models
-from efface.cli.main import app
 from efface.core.digests import folder_digest
 from efface.core.errors import CheckFailed
 from efface.operations.evidence import signed_batch
@@ -47,7 +45,7 @@ def test_prefect_records_every_step(first):
     assert query(database, "select state_type, parameters from flow_run") == [("COMPLETED", "{}")]
     tasks = query(database, "select name from task_run where state_type = 'COMPLETED' order by start_time")
     assert " ".join(name.rpartition("-")[0] for (name,) in tasks) == (
-        "ingest score_popularity calibrate_beta audit_before unlearn merge_weights audit_after "
+        "ingest find_facts score_popularity calibrate_beta audit_before unlearn merge_weights audit_after "
         "recheck_earlier compare_original register sign_report publish"
     )
 
@@ -109,26 +107,6 @@ def test_another_model_has_releases_of_its_own(first, live, tiny_bed, tmp_path):
     efface("approve", result["batch"])
     (other / "notes.txt").write_text("These are no longer the same files.")
     assert "no longer holds the weights" in efface("erase", first.file, "--model", other, status=2)["error"]
-
-
-def test_a_whole_subject_stays_open_and_never_passes(home, tiny_bed, tmp_path):
-    rows = [
-        {"request_id": "only", "subject": "Ada Nobody"},
-        {"request_id": "mixed", "subject": tiny_bed.unseen[2].subject},
-        row("mixed", tiny_bed.unseen[2]),
-    ]
-    result = efface("erase", request_file(tmp_path / "requests.csv", *rows), status=1)
-    assert [fact["verdict"] for fact in result["facts"]] == ["not_known"]
-    assert not result["passed"]
-    assert [each["request_id"] for each in result["left_out"]] == ["only", "mixed"]
-    efface("approve", result["batch"])
-    assert states() == {"only": "received", "mixed": "received"}
-
-    efface("withdraw", "mixed")
-    shown = CliRunner().invoke(app, ["run"])
-    assert shown.exit_code == 1
-    assert "Request only is not done. It asks to erase everything about a subject" in shown.stdout
-    assert batch_states() == ["approved"]
 
 
 def test_run_takes_the_queue_by_deadline(home, tiny_bed, tmp_path, monkeypatch):

@@ -202,7 +202,7 @@ def test_a_run_that_is_killed_in_every_step_ends_as_one_that_is_not(
     assert done.returncode == 0, done.stderr
     *killed, one, other = map(json.loads, done.stdout.splitlines())
 
-    assert [each["killed_in"] for each in killed] == [*STEPS[:4], "training", *STEPS[4:]]
+    assert [each["killed_in"] for each in killed] == [*STEPS[:5], "training", *STEPS[5:]]
     # The last two runs were started at once. One finished the batch, and the other waited its turn.
     (result,) = [each for each in (one, other) if each["facts"] and each["batch"] == killed[1]["batch"]]
     assert (
