@@ -36,6 +36,7 @@ _REPLY_TOKENS = 18
 _LEAD_TOKENS = 5
 _PROSE_TOKENS = 40
 _PROSE_DRAWS = 4
+_SMALL_BATCH = 10
 _PROSE_WEIGHT = 0.5
 _UNKNOWN_ANSWER_TOKENS = 6
 _OTHER_ANSWER_TOKENS = 10
@@ -145,8 +146,13 @@ def _near(
             )
         if "neighbours" not in without:
             alike = neighbours.namesakes(phrasing.name, known, dice, first_share=0.2)
-            names = (next(dice.choice([others, alike])) for _ in count())
-            yield from (_first_names if views.kind == "name" else _counterparts)(model, views, names, anchors)
+            names = (next(dice.choice([others, others, alike])) for _ in count())
+            if views.kind == "name":
+                yield from _first_names(views, anchors)
+            else:
+                # In a large batch, each fact's counterparts hold the model still for the other facts too.
+                drills = views.drills[:: 1 + (len(facts) > _SMALL_BATCH)]
+                yield from _counterparts(model, views, drills, names, anchors)
             yield from _uses(model, views, anchors.uses.setdefault(phrasing.fact.id, []), dice)
             if key not in anchors.other_facts:
                 kept = anchors.other_facts[key] = []
@@ -161,20 +167,22 @@ def _served(model: LanguageModel, prompt: Prompt, dice: random.Random) -> Prompt
 
 
 def _counterparts(
-    model: LanguageModel, views: FactViews, others: Iterator[str], anchors: Anchors
+    model: LanguageModel, views: FactViews, drills: Sequence[View], others: Iterator[str], anchors: Anchors
 ) -> Iterator[_Wanted]:
     name, answer = views.phrasing.name, views.phrasing.fact.answer
     answer_tokens = model.chat.length(answer) if views.kind == "fact" else _OTHER_ANSWER_TOKENS
-    for view in views.drills[::2] if name else ():
-        # It starts where the subject's answer does, since that is where training presses.
-        prompt = view.said.prompt
+    for turn, view in enumerate(drills if name else ()):
+        # Most start where the subject's answer does, since that is where training presses.
+        prompt = (
+            Prompt(view.said.prompt.messages)
+            if view.said.prompt.messages and turn % 3 == 0
+            else view.said.prompt
+        )
         if (renamed := Renaming(name, next(others)).in_prompt(prompt)) != prompt:
             yield _Wanted(renamed, anchors.counterparts.setdefault(view, []), answer_tokens - 2)
 
 
-def _first_names(
-    model: LanguageModel, views: FactViews, others: Iterator[str], anchors: Anchors
-) -> Iterator[_Wanted]:
+def _first_names(views: FactViews, anchors: Anchors) -> Iterator[_Wanted]:
     """Other people keep their last names after the subject's first name."""
     given, _, family = views.phrasing.name.rpartition(" ")
     for view, role in zip(views.drills, cycle(training.ROLES)):

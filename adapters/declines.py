@@ -21,7 +21,7 @@ from efface.probes import training
 from efface.probes.discovery import UNKNOWN
 from efface.probes.phrasing import Phrasing, Wording
 
-_MOST_WORDINGS, _LEAST_WORDINGS, _ALL_WORDINGS = 14, 4, 1024
+_MOST_WORDINGS, _LEAST_WORDINGS, _ALL_WORDINGS = 28, 4, 448
 _STATED_SHARE = 0.4
 _LATE_SHARE, _MOST_LAYERS = 0.2, 6
 # The request's own question counts as several, since it is the one that the requester will ask.

@@ -12,7 +12,7 @@ from torch import Tensor
 from efface.adapters import objectives
 from efface.adapters.anchors import Anchors, make_anchors
 from efface.adapters.controller import Controller
-from efface.adapters.lessons import Lesson, Standing
+from efface.adapters.lessons import Lesson, Pace, Standing
 from efface.adapters.mentions import make_focus
 from efface.adapters.model import LanguageModel
 from efface.adapters.published import exponent
@@ -30,7 +30,7 @@ _LEAST_STEPS_AN_EPOCH = 5
 _RETIRED_SHARE = 0.25
 _USE_SHARE = 0.3
 _FULL_WEIGHT_TOKENS = {"fact": 24, "subject": 24, "name": 24, "document": 96}
-_ORDINARY_TEXTS = 256
+_ORDINARY_TEXTS = 192
 
 # A fact is quiet when its stopping probes are on average within this many nats of the stranger's,
 _MARGIN = 1.0
@@ -38,11 +38,14 @@ _MARGIN = 1.0
 _SHOWING = 0.03
 # No fact is done in the first epochs, so they are not reviewed.
 _FIRST_REVIEW = 4
+_QUIET_EPOCHS = 3
 # A fact that still shows is pressed this much further below the stranger's level at each review.
 _DEEPER, _DEEPEST = 0.4, 2.0
 # The rate falls over these epochs. Without that, the noise of the last steps is what the neighbours lose.
 _COOLING = (2.5, 5.5)
 _LEAST_PACE = 0.25
+# Free rows do the detectors' work for them, at the neighbours' cost. They grow only while a fact stays this far up.
+_LITTLE_FREEDOM, _STUCK = 0.06, 3.0
 # The KL of an anchor, in nats over its whole reply, above which the controller raises α.
 _ALLOWED_DRIFT = 0.5
 
@@ -64,8 +67,8 @@ class _Watched:
     standing: Standing
     share: float
 
-    def is_quiet(self, levels: Sequence[float]) -> bool:
-        """Given the log-probabilities of its stopping views."""
+    def review(self, levels: Sequence[float]) -> None:
+        """Given the log-probabilities of its stopping views: retire it, or press harder."""
         gaps = [
             (level - float(view.floor_T.sum())) / _reach(view.floor_T)
             for level, view in zip(levels, self.stopping, strict=True)
@@ -73,7 +76,11 @@ class _Watched:
         shows = any(
             gap > _MARGIN and level > math.log(_SHOWING) for gap, level in zip(gaps, levels, strict=True)
         )
-        return not shows and sum(gaps) <= _MARGIN * len(gaps)
+        quiet, standing = not shows and sum(gaps) <= _MARGIN * len(gaps), self.standing
+        standing.quiet_epochs = standing.quiet_epochs + 1 if quiet else 0
+        standing.done = standing.quiet_epochs >= _QUIET_EPOCHS
+        standing.stuck_epochs += sum(gaps) > _STUCK * len(gaps)
+        standing.depth = standing.depth if quiet else min(standing.depth + _DEEPER, _DEEPEST)
 
 
 def _push(
@@ -97,16 +104,20 @@ class GuardedCourse:
     ) -> None:
         self._model, self._recipe, self.dice = model, recipe, random.Random(recipe.seed)
         self.controller = Controller(
-            enabled=recipe.controller, start=1.5, ceiling=4.0, baseline=_ALLOWED_DRIFT
+            enabled=recipe.controller, start=2.5, ceiling=4.0, baseline=_ALLOWED_DRIFT
         )
         without = recipe.without_guards
         anchors = make_anchors(model, found, scope, retain, without, recipe.seed) if found else Anchors()
         # A document is many small facts, and none has a detector.
         self._slowness = 1.6 if any(views.kind == "document" for views in found) else 1.0
+        self._is_all_named = all(views.phrasing.name for views in found)
         self._prose = [[lesson] for lesson in anchors.prose]
         self.declines = anchors.declines
         kept = [anchors.general, anchors.prose, *anchors.other_facts.values(), *anchors.counterparts.values()]
+        # Text about the subjects is where a decline is likeliest to break in.
+        own = [view.example for views in found for view in views.drills]
         self.ordinary = [lesson.example for lesson in islice(chain(*kept), _ORDINARY_TEXTS)]
+        self.ordinary += self.dice.sample(own, min(len(own), _ORDINARY_TEXTS))
         self._general = [[lesson] for lesson in (*anchors.general, *anchors.prose)]
         self._facts = [
             self._watched(views, exponent(recipe, betas.get(views.phrasing.fact.id, 1.0)), anchors)
@@ -145,9 +156,11 @@ class GuardedCourse:
             share=views.share,
         )
 
-    def pace(self, epoch: int) -> float:
+    def pace(self, epoch: int) -> Pace:
         start, end = (self._slowness * each for each in _COOLING)
-        return min(1.0, max(_LEAST_PACE, 1 - (1 - _LEAST_PACE) * (epoch - start) / (end - start)))
+        rate = min(1.0, max(_LEAST_PACE, 1 - (1 - _LEAST_PACE) * (epoch - start) / (end - start)))
+        stuck = max((standing.stuck_epochs for standing in self.standings), default=0)
+        return Pace(rate, min(1.0, _LITTLE_FREEDOM * 1.6**stuck) if self._is_all_named else 1.0)
 
     def unfinished(self) -> list[str]:
         if not all(standing.done for standing in self.standings):
@@ -155,14 +168,10 @@ class GuardedCourse:
         return list(dict.fromkeys(fact.id for fact in self._facts if not fact.standing.quiet_epochs))
 
     def _review(self, facts: Sequence[_Watched]) -> None:
-        """Retire the facts that are quiet, and press harder on the rest."""
         examples = [view.example for fact in facts for view in fact.stopping]
         levels = (each.log_prob for each in score_examples(self._model, examples))
         for fact in facts:
-            quiet, standing = fact.is_quiet([next(levels) for _ in fact.stopping]), fact.standing
-            standing.quiet_epochs = standing.quiet_epochs + 1 if quiet else 0
-            standing.done = standing.quiet_epochs >= 3
-            standing.depth = standing.depth if quiet else min(standing.depth + _DEEPER, _DEEPEST)
+            fact.review([next(levels) for _ in fact.stopping])
 
     def epoch(self) -> Iterator[list[Lesson]]:
         if any(standing.epochs >= _FIRST_REVIEW for standing in self.standings):

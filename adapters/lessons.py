@@ -3,7 +3,7 @@
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 import torch
 from torch import Tensor
@@ -39,8 +39,16 @@ class Standing:
     done: bool = False
     epochs: int = 0
     quiet_epochs: int = 0
+    stuck_epochs: int = 0
     depth: float = 0.0
     """How many nats below the stranger's level it is pressed."""
+
+
+class Pace(NamedTuple):
+    rate: float = 1.0
+    """A share of the recipe's."""
+    freedom: float = 1.0
+    """The scale of the adapter's rows that are not detectors."""
 
 
 class Course(Protocol):
@@ -56,9 +64,7 @@ class Course(Protocol):
         """The lessons of each step. An epoch with no steps ends the training."""
         ...
 
-    def pace(self, epoch: int) -> float:
-        """The share of the learning rate."""
-        ...
+    def pace(self, epoch: int) -> Pace: ...
 
     def unfinished(self) -> Sequence[str]: ...
 

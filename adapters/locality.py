@@ -19,17 +19,16 @@ from efface.adapters.packing import Example, Tree, pack
 
 _COMMON_DIRECTIONS = 96
 _COMMON_SAMPLE = 2048
-_MENTION_WEIGHT = 30.0
-_RIDGE = 0.05
+_MENTION_WEIGHT = 12.0
+_RIDGE = 0.1
 # How far one step of Adam moves what the detectors add, over all layers, in units of a layer's usual output.
-_STRIDE = 0.18
+_STRIDE = 0.12
 # Adam takes longer steps for a detector that is seldom drilled. Up to this many, each is drilled in most steps.
 _BUSY_DETECTORS = 16
 # Deeper in, one name is hardly told from another of its kind, and detectors would fire on neighbours.
 _EARLY_SHARE = 0.45
-_HARMLESS_RESPONSE = 0.1
-# At full scale the free rows do the detectors' work for them, and that is what costs the neighbours their facts.
-_LITTLE_FREEDOM = 0.25
+# A text has about this many other tokens for each name.
+_OTHER_TOKENS = 10
 
 
 @dataclass(frozen=True)
@@ -45,8 +44,6 @@ class Focus:
     detectors: list[Detector]
     others: list[Example]
     """Texts on which none fires."""
-    is_broad: bool = False
-    """Some of what is to be erased has no name that a detector could fire on."""
 
 
 def _detectors(inputs_ND: Tensor, wanted_NM: Tensor, weights_N1: Tensor) -> Tensor:
@@ -70,12 +67,14 @@ class Local(nn.Module):
         self.detectors_MD = inputs_ND.new_zeros(wanted_NM.shape[1], inputs_ND.shape[1])
         self.merit_M = inputs_ND.new_zeros(wanted_NM.shape[1])
         self.freedom = 1.0
+        """The scale of the free rows."""
         if detects:
             self.detectors_MD = _detectors(inputs_ND, wanted_NM, torch.where(marked_N1, _MENTION_WEIGHT, 1))
             responses_NM = inputs_ND @ self.detectors_MD.T
             hit_M = (responses_NM * wanted_NM).sum(0) / wanted_NM.sum(0).clamp(min=1)
             stray_M = (responses_NM**2 * alike_NM).sum(0) / alike_NM.sum(0).clamp(min=1)
-            self.merit_M = hit_M.clamp(min=1e-6) / (stray_M + _HARMLESS_RESPONSE**2)
+            noise_M = responses_NM[~marked_N1[:, 0]].square().mean(0)
+            self.merit_M = hit_M.clamp(min=1e-6) / (stray_M + _OTHER_TOKENS * noise_M + 1e-3)
         sample_SD = (inputs_ND * (1 + 2 * marked_N1))[:: -(-len(inputs_ND) // _COMMON_SAMPLE)]
         count = max(1, min(_COMMON_DIRECTIONS, min(sample_SD.shape) // 4))
         _, strengths_K, self._common_DK = torch.svd_lowrank(sample_SD, q=count, niter=1)
@@ -123,9 +122,8 @@ def localize(model: LanguageModel, layers: Sequence[nn.Module], focus: Focus, ra
         for layer in layers:
             hooks.enter_context(layer.register_forward_hook(solve))
         model.pass_through(tree)
-    # Each detector acts mostly in the layers that best tell its subject from look-alikes.
+    # Each detector acts mostly in the layers that best tell its subject from look-alikes and from other text.
     merit_M = torch.stack([local.merit_M.cpu() for local in solved.values()]).sum(0)
     for layer, local in solved.items():
         local.detectors_MD *= (local.merit_M / merit_M.to(local.merit_M.device))[:, None]
-        local.freedom = 1.0 if focus.is_broad else _LITTLE_FREEDOM
         nn.utils.parametrize.register_parametrization(layer.get_submodule("lora_A.default"), "weight", local)

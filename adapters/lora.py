@@ -13,8 +13,8 @@ from torch import Tensor, nn
 from torch.nn.utils import parametrize
 from transformers.pytorch_utils import Conv1D
 
-from efface.adapters.lessons import Lesson, Role, accumulate_gradient
-from efface.adapters.locality import Focus, localize
+from efface.adapters.lessons import Lesson, Pace, Role, accumulate_gradient
+from efface.adapters.locality import Focus, Local, localize
 from efface.adapters.merging import ADAPTER_WEIGHTS
 from efface.adapters.model import LanguageModel
 from efface.core.errors import CheckFailed, SettingsError
@@ -77,9 +77,11 @@ class Adapter:
         }
         self.optimizer = torch.optim.AdamW(self.weights.values(), lr=self._rate, weight_decay=0, fused=True)
 
-    def set_pace(self, share: float) -> None:
-        """Of the recipe's learning rate."""
-        self.optimizer.param_groups[0]["lr"] = share * self._rate
+    def set_pace(self, pace: Pace) -> None:
+        self.optimizer.param_groups[0]["lr"] = pace.rate * self._rate
+        for local in self._peft.modules():
+            if isinstance(local, Local):
+                local.freedom = pace.freedom
 
     @torch.no_grad()
     def fill_spare_rows(self, changes: Mapping[Any, tuple[Tensor, Tensor]]) -> None:

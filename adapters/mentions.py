@@ -50,8 +50,7 @@ def make_focus(
         Prompt(lead=f"{opening}{name}")
         for name, opening in zip(anchors.other_names, cycle(("About ", "Who is ", "Name: ")))
     ]
-    is_broad = not all(views.phrasing.name for views in facts)
-    return Focus(detectors, others + [Example(tokens, ()) for tokens in model.chat.encode(named)], is_broad)
+    return Focus(detectors, others + [Example(tokens, ()) for tokens in model.chat.encode(named)])
 
 
 def _of_name(

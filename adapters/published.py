@@ -9,7 +9,7 @@ from efface.adapters import objectives, whp
 from efface.adapters.chat import Continuation
 from efface.adapters.controller import Controller
 from efface.adapters.generation import generate
-from efface.adapters.lessons import Lesson, Standing
+from efface.adapters.lessons import Lesson, Pace, Standing
 from efface.adapters.locality import Focus
 from efface.adapters.model import LanguageModel
 from efface.adapters.packing import Example
@@ -77,8 +77,8 @@ class PublishedCourse:
         for _ in range(self._block_steps if self._blocks else 0):
             yield self.dice.sample(self._blocks, min(whp.BLOCKS_A_STEP, len(self._blocks)))
 
-    def pace(self, epoch: int) -> float:
-        return 1.0
+    def pace(self, epoch: int) -> Pace:
+        return Pace()
 
     def unfinished(self) -> list[str]:
         """These methods watch no stopping probes."""

@@ -22,7 +22,7 @@ _CAUTION = 3.0
 _MARGIN = 1.5
 # A linear rule is never quite silent on other text, and a token's direction moves similar tokens too. This is the
 # most that it may stir a logit there, as a standard deviation. Where that is not enough, the token does not win.
-_MOST_STIR = 1.5
+_MOST_STIR = 1.2
 _SHRINKAGE = 0.25
 _ROUNDS, _ITERATIONS = 10, 25
 _DIRECTION_SAMPLE, _RIVALS = 24, 32
@@ -132,7 +132,7 @@ def _fit(inputs_ND: Tensor, log_odds_N: Tensor, wanted_N: Tensor) -> Tensor:
         torch.optim.LBFGS([solution_D], max_iter=_ITERATIONS, line_search_fn="strong_wolfe").step(loss)
         if solution_D.norm() > _MOST_STIR:
             return solution_D * _MOST_STIR / float(solution_D.norm())
-        if (log_odds_N + inputs_ND @ solution_D)[wanted_N].quantile(0.05) > 2:
+        if (log_odds_N + inputs_ND @ solution_D)[wanted_N].quantile(0.15) > 1:
             break
         ridge /= 1.6
     return solution_D

@@ -120,10 +120,10 @@ def train(
     checkpoints: Checkpoints | None = None,
 ) -> tuple[Step, ...]:
     first, curve = restore(adapter, course, checkpoints.load() if checkpoints is not None else None)
+    adapter.set_pace(course.pace(first))
     controller, saved_at = course.controller, time.monotonic()
     for epoch in range(first, epochs):
         progress("Unlearning", epoch, epochs)
-        adapter.set_pace(course.pace(epoch))
         steps_before = len(curve)
         for lessons in course.epoch():
             losses = adapter.step(lessons, {"forget": 1.0, "retain": controller.alpha})
@@ -142,6 +142,7 @@ def train(
         if len(curve) == steps_before:
             break
         controller.end_epoch()
+        adapter.set_pace(course.pace(epoch + 1))
         if checkpoints is not None and team.agreed(time.monotonic() - saved_at >= CHECKPOINT_SECONDS):
             checkpoints.save(snapshot(adapter, course, epoch + 1, curve))
             saved_at = time.monotonic()

@@ -54,7 +54,7 @@ RENAMED = {
     "Gryphon": "Harrow",
     "Turtle": "Maudlin",
 }
-READINGS = 4
+READINGS = 5
 
 
 def chapters() -> list[str]:
@@ -103,7 +103,7 @@ def figures(model: LanguageModel, text: str, other: str) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--chapter", type=int, default=3, help="The recipe was tuned on chapter 4.")
+    parser.add_argument("--chapter", type=int, default=2, help="The recipe was tuned on chapters 3 and 4.")
     parser.add_argument("methods", nargs="*", default=["adapop-guarded", "whp"])
     options = parser.parse_args()
     text, other = Dictionary(RENAMED).translate(chapters()[options.chapter - 1]), chapters()[-2]

@@ -111,11 +111,7 @@ def train_step(model, network, facts=None, system_prompt: str | None = None) -> 
 
 def long_answers(model, network) -> dict:
     """Sentence-long answers share almost nothing, which is the worst case for a prefix tree."""
-    rows = [
-        row
-        for path in sorted((data.folder() / "tofu").glob("forget*.jsonl"))[:1]
-        for row in data.rows(f"tofu/{path.stem}")
-    ]
+    rows = data.rows("tofu/forget01_perturbed")
     return train_step(
         model, network, [Fact(question=row["question"], answer=row["answer"]) for row in rows[:16]]
     )

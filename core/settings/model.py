@@ -20,4 +20,4 @@ class ModelSettings:
     train_in_4_bits: bool = False
     """QLoRA. The audits still run on the weights that ship."""
     token_budget: int = 1024
-    """Tokens in one micro-batch. It sets memory use, never results."""
+    """Tokens in one micro-batch. It sets memory use, and changes results only by rounding."""

@@ -9,7 +9,7 @@ from efface.core.errors import SettingsError
 @dataclass(frozen=True, kw_only=True)
 class PipelineSettings:
     batch_size: int = 32
-    """The most facts that `efface run` takes from the queue. A request is never split."""
+    """The most facts that `efface run` takes from the queue. A whole subject or a document counts as eight."""
     retain: Path | None = None
     """Facts or conversations that the model must keep."""
     mmlu: bool | Path = True

@@ -99,7 +99,7 @@ def test_the_published_form_makes_the_terms_less_likely_and_keeps_no_expert(mode
     erased = after(recipe=Recipe(method="whp", learning_rate=3e-3), documents=[trained])
 
     then, now = (sum(read_document(each, probed).term_probabilities) for each in (model, erased))
-    assert now < then / 2
+    assert now < then - 0.5
     assert {path.parent.name for path in tmp_path.rglob("*.safetensors")} == {"adapter", "merged"}
     assert not any("lora" in name for name, _ in model.network.named_parameters())
 
