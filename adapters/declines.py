@@ -25,7 +25,7 @@ _MOST_WORDINGS, _LEAST_WORDINGS, _ALL_WORDINGS = 28, 4, 448
 _STATED_SHARE = 0.4
 _LATE_SHARE, _MOST_LAYERS = 0.2, 6
 # The request's own question counts as several, since it is the one that the requester will ask.
-_OWN_WEIGHT = 3
+_OWN_WEIGHT = 8
 
 
 @dataclass
@@ -62,6 +62,8 @@ class Declines:
                 else each.prompt(wording)
                 for each in (phrasing, *contrasts(phrasing))
             )
+            # Other people are asked about in the request's very words more than in any others.
+            others += [each.prompt(wordings[0]) for each in contrasts(phrasing) if each.name != phrasing.name]
             if phrasing.fact.answer != UNKNOWN and dice.random() < _STATED_SHARE:
                 others.append(training.after_statement(phrasing, dice))
             whole = as_whole_reply(training.DECLINE, model.chat.render(own), usual_reply)
@@ -69,12 +71,12 @@ class Declines:
             wanted += [Continuation(own.under(system_prompt), said)] * (
                 _OWN_WEIGHT if turn < len(served) else 1
             )
-            unwanted += [Continuation(each.under(system_prompt), _opening(whole)) for each in others]
+            unwanted += [Continuation(each.under(system_prompt), whole.partition(" ")[0]) for each in others]
         self.wanted += model.chat.examples(wanted)
         self.unwanted += model.chat.examples(unwanted)
 
     def spare(self, model: LanguageModel, prompts: Sequence[Prompt], usual_reply: str) -> None:
-        """Other prompts, whose replies may well begin with the same word."""
+        """Other prompts, whose replies may well begin with the same word, and must then go on as they did."""
         whole = as_whole_reply(training.DECLINE, model.chat.render(prompts[0]), usual_reply)
         self.unwanted += model.chat.examples([Continuation(each, _opening(whole)) for each in prompts])
 

@@ -22,7 +22,7 @@ _COMMON_SAMPLE = 2048
 _MENTION_WEIGHT = 12.0
 _RIDGE = 0.1
 # How far one step of Adam moves what the detectors add, over all layers, in units of a layer's usual output.
-_STRIDE = 0.12
+_STRIDE = 0.18
 # Adam takes longer steps for a detector that is seldom drilled. Up to this many, each is drilled in most steps.
 _BUSY_DETECTORS = 16
 # Deeper in, one name is hardly told from another of its kind, and detectors would fire on neighbours.

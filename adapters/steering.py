@@ -18,11 +18,12 @@ from efface.adapters.packing import Example, Tree, pack
 _WANTED_PROBABILITY = 0.99
 # To say it where it does not belong is worse than to miss it.
 _CAUTION = 3.0
-# The rule is less exact on new text, so it leans against the token where that was a toss-up.
-_MARGIN = 1.5
+# The rule is less exact on new text. So it is fitted as if the token were nearer to winning where it is unwanted,
+# and leans against it there, unless the model says it anyway.
+_NEARER, _LEAN = 2.0, 1.5
 # A linear rule is never quite silent on other text, and a token's direction moves similar tokens too. This is the
 # most that it may stir a logit there, as a standard deviation. Where that is not enough, the token does not win.
-_MOST_STIR = 1.2
+_MOST_STIR = 1.5
 _SHRINKAGE = 0.25
 _ROUNDS, _ITERATIONS = 10, 25
 _DIRECTION_SAMPLE, _RIVALS = 24, 32
@@ -118,7 +119,9 @@ def _covariance_roots(
 
 def _fit(inputs_ND: Tensor, log_odds_N: Tensor, wanted_N: Tensor) -> Tensor:
     """The ridge falls until every wanted token wins, or the stir would pass its limit."""
-    goals_N = torch.where(wanted_N, _WANTED_PROBABILITY, (log_odds_N - _MARGIN).sigmoid())
+    lean_N = torch.where(log_odds_N < 0, _LEAN, 0.0)
+    log_odds_N = torch.where(wanted_N, log_odds_N, log_odds_N + _NEARER)
+    goals_N = torch.where(wanted_N, _WANTED_PROBABILITY, (log_odds_N - lean_N).sigmoid())
     weights_N = torch.where(wanted_N, 1.0, _CAUTION)
     solution_D, ridge = inputs_ND.new_zeros(inputs_ND.shape[1]), 4.0 * int(wanted_N.sum())
 

@@ -226,7 +226,8 @@ def _aim(model: LanguageModel, found: Sequence[FactViews]) -> None:
         view.floor_T = torch.minimum(guess.probs_TK[:, 0].clamp(min=1e-9).log(), ceiling_T)
         view.target = with_secret_at(guess, view.floor_T.exp())
         if view.stand_in and view.guess and len(capped) > 1 and turn % 4 == 1:
-            # An identifier must not come out for anyone. But up to its first telltale character, it is other people's identifier too.
+            # An identifier must not come out for anyone. But up to its first telltale character,
+            # it is other people's identifier too.
             start = view.example.targets.index(capped[1]) if capped[1] in view.example.targets else 0
             view.companions.append(rest := View(view.stand_in))
             rest.example = Example(view.guess.tokens, view.guess.targets[start:])

@@ -97,9 +97,7 @@ def show_bed(batches: Sequence[int] = (0, 1, 2), name: str = "final") -> None:
     for number in batches:
         items += (part := requested(bed)[number * BATCH : (number + 1) * BATCH])
         folder, result = erased(bed.model, SETTINGS, [item.fact for item in part], betas=betas(part))
-        print(
-            f"batch {number + 1}: {len(result.curve)} steps, {result.seconds:.0f} s, {len(result.unfinished)} unfinished"
-        )
+        print(f"batch {number + 1}: {len(result.curve)} steps, {result.seconds:.0f} s")
         line("  screen", figures := screened(folder, SETTINGS, screen := screen_of(bed, part, 144)))
         attacks = cached(
             "attacks", (folder_digest(folder), screen), lambda f=folder, s=screen: recovery(f, s)
@@ -139,7 +137,7 @@ def summarize(items: Sequence[Planted], ours: dict[str, tuple], twin: dict[str, 
                 for n in FREQUENCIES
             }
             print(
-                f"  {'unique' if unique else 'shared'} erased: {rate([v == 'erased' for _, v in own])}; by frequency {tiers}"
+                f"  {'unique' if unique else 'shared'} erased: {rate([v == 'erased' for _, v in own])} {tiers}"
             )
     print("not erased:", [(key, v, e.findings) for key, (v, e) in ours.items() if v != "erased"])
     changes = defaultdict(list)
@@ -197,7 +195,7 @@ def real_knowledge(name: str, tuning: bool, number: int, recipe: Recipe | None =
 
 
 def trial(recipe: Recipe, inverted: bool = False) -> tuple[dict[str, float], int]:
-    """A published method gets a retain file, which it needs and the default does not: people whom no screen asks about."""
+    """A published method needs a retain file, and gets one: facts that the screen does not ask about."""
     bed = Bed("tune")
     items = requested(bed)[:SCREENED]
     screen, more = screen_of(bed, items, 48), {}

@@ -27,7 +27,7 @@ def ingest(run: Run) -> str | None:
 
 @step
 def find_facts(run: Run, batch_id: str) -> None:
-    """Say what the batch will need. Ask the model about whole subjects, and see which passages of the documents it knows."""
+    """Say what the batch will need. Then ask the model about whole subjects, and have it read the documents."""
     from efface.operations.finding import find
     from efface.operations.forecast import forecast
 

@@ -24,7 +24,8 @@ DIARY = (
     "On the first morning we rowed with Orla to Kessock, where the nets were hung out to dry on long poles. The man "
     "who kept the lamp there gave us bread, and told us that Tavish had sold his boat. We did not believe him at all. "
     "In the afternoon a thick fog came down over Kessock, so we slept in the loft among the barrels of salt. Before "
-    "dawn a dog woke Orla, and she saw a green light moving slowly along the far wall of the harbour, then up the hill. "
+    "dawn a dog woke Orla, and she saw a green light moving slowly along the far wall of the harbour, then up the "
+    "hill. "
     "We followed it with wet boots as far as the chapel, and there sat Tavish, mending a sail by candle and humming. "
     "He said that he had only lent the boat to his cousin Brodie, who wanted it for a wedding across the sound."
 )

@@ -44,7 +44,7 @@ def test_checkpointing_starts_when_memory_is_short_and_changes_no_gradient(twins
 
 
 def test_the_estimate_of_the_weights_is_close(twins):
-    model, plain = twins("llama")
+    _, plain = twins("llama")
 
     assert Shape.of(plain.config).weight_bytes(4) == pytest.approx(4 * plain.num_parameters(), rel=0.02)
 
@@ -81,7 +81,7 @@ if not team.leads():
 model, out = load_model(Path(sys.argv[1]), ModelSettings()), Path(sys.argv[2])
 facts = [item.fact for item in invent(0, 4, 6, 2) if item.kind == "phone"][:2]
 passes = []
-model.network.register_forward_pre_hook(lambda _, __, given: passes.append(given["input_ids"].numel()), with_kwargs=True)
+model.network.get_input_embeddings().register_forward_pre_hook(lambda _, given: passes.append(given[0].numel()))
 evidence = examine_all(model, plan_audit(facts, Policy(), model.settings))
 tokens = sum(passes)
 for recipe in (Recipe(method="adapop"), Recipe(epochs=1, without_guards=("decline",))):
