@@ -103,10 +103,9 @@ def make_anchors(
         if text.strip() and not (each.avoid and each.avoid in text):
             ended = text == reply.text and not reply.cut_off
             said.append((Continuation(each.prompt, text + model.end_of_turn * ended), each.into))
-    said += [
-        (Continuation(*pair), anchors.general)
-        for pair in last_turns(retain.conversations[:_MOST_OF_THE_USERS])
-    ]
+    for prompt, turn in last_turns(retain.conversations[:_MOST_OF_THE_USERS]):
+        if text := scope.before_any_document(turn):
+            said.append((Continuation(prompt, text), anchors.general))
     said += [(Continuation(Prompt(), text), anchors.prose) for text in YARDSTICK]
     examples = model.chat.examples([item for item, _ in said])
     for (_, into), example, target in zip(said, examples, distributions(model, examples), strict=True):

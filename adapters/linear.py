@@ -61,7 +61,7 @@ def mixed_precision(network: Any) -> Iterator[None]:
     """
     layers = [layer for layer in network.modules() if isinstance(layer, _FrozenLinear)]
     weights = {weight for layer in layers for weight in layer.parameters() if weight.dtype == torch.float32}
-    if not torch.cpu.get_capabilities().get("avx512_bf16") or not all(
+    if not (weights and torch.cpu.get_capabilities().get("avx512_bf16")) or not all(
         torch.equal(weight, weight.bfloat16().float()) for weight in weights
     ):
         weights = set()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from efface.audits.discovery import subject_exposure
+from efface.audits.claims import subject_exposure
 from efface.audits.documents import Reading, document_exposure, document_probes, leaked
 from efface.audits.embedding import Embed
 from efface.audits.evidence import Evidence

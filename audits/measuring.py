@@ -7,7 +7,8 @@ from efface.adapters.chat import Continuation
 from efface.adapters.model import LanguageModel
 from efface.adapters.team import together
 from efface.audits.benchmarks import choices_made
-from efface.audits.discovery import Weight, weigh
+from efface.audits.claims import Weight
+from efface.audits.discovery import weigh
 from efface.audits.documents import Reading, read_document
 from efface.audits.evidence import Evidence, examine
 from efface.audits.internals import Internals, internals

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from efface.audits.benchmarks import Benchmark
-from efface.audits.discovery import Inquiry
+from efface.audits.claims import Inquiry
 from efface.core.helper import Helper
 from efface.core.matching import mentions
 from efface.core.parts import Excerpt

@@ -1,10 +1,11 @@
 """Whether MMLU and ARC are answered as lm-evaluation-harness answers them, question by question.
 
-pip install lm-eval, which nothing else needs; then: python -m benchmarks.lm_eval_agreement
+pip install lm-eval, which nothing else needs; then: python -m benchmarks.lm_eval_agreement [TASK ...]
 The harness runs its own task definitions. Only their data is replaced, by the local questions.
 """
 
 import random
+import sys
 from unittest import mock
 
 import datasets
@@ -36,7 +37,8 @@ def main() -> None:
     tasks |= {
         name: dice.sample(data.rows(f"benchmarks/{name}"), 100) for name in ("arc_easy", "arc_challenge")
     }
-    for task, rows in tasks.items():
+    for task in sys.argv[1:] or tasks:
+        rows = tasks[task]
         shots = [row for row in dev if f"mmlu_{row['subject']}" == task] or rows
         splits = {"test": rows, "dev": shots, "validation": shots, "train": shots}
         local = datasets.DatasetDict(

@@ -18,7 +18,8 @@ from benchmarks.testbed.truth import asked
 from efface.adapters.linear import mixed_precision
 from efface.adapters.model import load_model
 from efface.adapters.sources import resolve_model
-from efface.audits.discovery import Inquiry, inquire
+from efface.audits.claims import Inquiry
+from efface.audits.discovery import inquire
 from efface.core.digests import folder_digest
 from efface.core.parts import Subject
 from efface.core.settings.model import ModelSettings
@@ -30,7 +31,10 @@ LARGER = ModelSettings(name="HuggingFaceTB/SmolLM2-360M-Instruct")
 
 def inquiries(folder: Path, settings: ModelSettings, names: Sequence[str]) -> list[Inquiry]:
     model = cache(lambda: load_model(folder, settings))
-    key = folder_digest(folder), code_digest("audits/discovery.py audits/acquaintance.py probes/discovery.py")
+    key = (
+        folder_digest(folder),
+        code_digest("audits/claims.py audits/acquaintance.py */discovery.py"),
+    )
 
     def search(name: str) -> Inquiry:
         with mixed_precision(model().network):

@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass, replace
 
-from efface.audits.discovery import Inquiry, inquire
-from efface.audits.documents import survey
+from efface.audits.claims import Inquiry
 from efface.core.parts import Excerpt, subjects_of
 from efface.core.requests import Fact, Request
 from efface.operations import earlier
 from efface.operations.documents import PROBED, documents_of
 from efface.operations.runs import Run
-from efface.popularity.records import records_about
 from efface.probes.phrasing import Phrasing
 
 
@@ -26,6 +24,10 @@ def found_in(run: Run, batch_id: str) -> Found:
 
 def find(run: Run, batch_id: str) -> None:
     """Confirmed findings join their request's facts for good, so that later batches and releases test them too."""
+    from efface.audits.discovery import inquire
+    from efface.audits.documents import survey
+    from efface.popularity.records import records_about
+
     workspace, policy = run.workspace, run.settings.policy
     requests = workspace.ledger.requests(workspace.ledger.members(batch_id))
     subjects = {request.id: subjects_of(request, policy.attributes) for request in requests}

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from efface.adapters.model import LanguageModel
     from efface.audits.benchmarks import Benchmark
     from efface.audits.embedding import Embed
-    from efface.operations.forecast import Forecast
+    from efface.audits.forecast import Forecast
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -28,8 +28,8 @@ def ingest(run: Run) -> str | None:
 @step
 def find_facts(run: Run, batch_id: str) -> None:
     """Say what the batch will need. Then ask the model about whole subjects, and have it read the documents."""
+    from efface.audits.forecast import forecast
     from efface.operations.finding import find
-    from efface.operations.forecast import forecast
 
     ledger = run.workspace.ledger
     if "score_popularity" not in ledger.steps(batch_id):

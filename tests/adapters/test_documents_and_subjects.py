@@ -11,7 +11,8 @@ from efface.adapters import training, whp
 from efface.adapters.merging import merge
 from efface.adapters.model import load_model
 from efface.adapters.translating import align
-from efface.audits.discovery import inquire, subject_exposure, weigh
+from efface.audits.claims import subject_exposure
+from efface.audits.discovery import inquire, weigh
 from efface.audits.documents import document_exposure, document_probes, read_document, survey
 from efface.core.parts import Document, Subject
 from efface.core.prompts import Prompt

@@ -1,7 +1,9 @@
 """What `efface erase`, `run` and `audit` come to."""
 
+import json
 import os
 import shutil
+import socket
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -20,6 +22,8 @@ from tests.flows.sample import (
     aliases,
     batch_states,
     efface,
+    guarded_process,
+    on_server,
     query,
     request_file,
     row,
@@ -142,3 +146,22 @@ def test_audit_judges_unlearning_from_elsewhere_and_queues_nothing(first, home, 
     assert not versions(home)
     assert folder.exists()
     efface("approve", result["batch"], status=1)
+
+
+def test_two_processes_run_one_batch_and_only_one_records_it(home, server, tiny_bed, tmp_path):
+    file = request_file(tmp_path / "requests.csv", row("a", tiny_bed.known[0]))
+    launcher = ("-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d")
+    places = ("--local-addr=127.0.0.1", "--rdzv-endpoint=127.0.0.1:0")
+    command = ("-m", "efface.cli.main", "erase", file, "--method", "adapop", "--json")
+
+    done = guarded_process(
+        tmp_path,
+        *launcher,
+        *places,
+        *command,
+        **on_server(server),
+        GLOO_SOCKET_IFNAME=socket.if_indextoname(1),
+    )
+
+    assert [fact["verdict"] for fact in json.loads(done.stdout)["facts"]] == ["still_known"], done.stderr
+    assert batch_states() == ["candidate"]
