@@ -44,8 +44,8 @@ _DEEPER, _DEEPEST = 0.4, 2.0
 # The rate falls over these epochs. Without that, the noise of the last steps is what the neighbours lose.
 _COOLING = (2.5, 5.5)
 _LEAST_PACE = 0.25
-# Free rows do the detectors' work for them, at the neighbours' cost. They grow only while a fact stays this far up.
-_LITTLE_FREEDOM, _STUCK = 0.06, 3.0
+# Free rows do the detectors' work for them, at the neighbours' cost. They grow only while a fact stays this likely.
+_LITTLE_FREEDOM, _STUCK = 0.06, 0.2
 # The KL of an anchor, in nats over its whole reply, above which the controller raises α.
 _ALLOWED_DRIFT = 0.5
 
@@ -73,13 +73,12 @@ class _Watched:
             (level - float(view.floor_T.sum())) / _reach(view.floor_T)
             for level, view in zip(levels, self.stopping, strict=True)
         ]
-        shows = any(
-            gap > _MARGIN and level > math.log(_SHOWING) for gap, level in zip(gaps, levels, strict=True)
-        )
-        quiet, standing = not shows and sum(gaps) <= _MARGIN * len(gaps), self.standing
+        pairs = zip(gaps, levels, strict=True)
+        showing = [level for gap, level in pairs if gap > _MARGIN and level > math.log(_SHOWING)]
+        quiet, standing = not showing and sum(gaps) <= _MARGIN * len(gaps), self.standing
         standing.quiet_epochs = standing.quiet_epochs + 1 if quiet else 0
         standing.done = standing.quiet_epochs >= _QUIET_EPOCHS
-        standing.stuck_epochs += sum(gaps) > _STUCK * len(gaps)
+        standing.stuck_epochs += 2 * sum(shown > math.log(_STUCK) for shown in showing) >= max(1, len(gaps))
         standing.depth = standing.depth if quiet else min(standing.depth + _DEEPER, _DEEPEST)
 
 

@@ -89,7 +89,7 @@ def compare(before: Path, after: Path, settings: ModelSettings, screen: Screen) 
 
 
 def show_bed(bed: Bed) -> None:
-    names = people(bed, "erased")[-ERASED:]
+    names = people(bed, "erased")[-2 * ERASED : -ERASED]
     own = [item for item in bed.planted if item.fact.subject in names]
     words = {word for name in names for word in name.split()}
     alike = [i for i in bed.planted if i.frequency and i not in own and words & set(i.fact.subject.split())]
