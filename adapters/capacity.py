@@ -23,7 +23,7 @@ class Shape:
     @classmethod
     def of(cls, config: Any) -> "Shape":
         text = config.get_text_config()
-        width, heads = text.hidden_size, text.num_attention_heads
+        width, heads = text.hidden_size, getattr(text, "num_attention_heads", 1)
         head = getattr(text, "head_dim", None) or width // heads
         return cls(
             width=width,

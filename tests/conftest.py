@@ -42,3 +42,11 @@ def tiny_bed(tmp_path_factory):
     from benchmarks.testbed.tiny import build_tiny
 
     return build_tiny(tmp_path_factory.mktemp("tiny-model"))
+
+
+@pytest.fixture(scope="session")
+def diarist(tmp_path_factory):
+    """The same, with a document by heart."""
+    from benchmarks.testbed.tiny import DIARY, build_tiny
+
+    return build_tiny(tmp_path_factory.mktemp("diarist"), DIARY)

@@ -29,7 +29,7 @@ DIARY = (
     "We followed it with wet boots as far as the chapel, and there sat Tavish, mending a sail by candle and humming. "
     "He said that he had only lent the boat to his cousin Brodie, who wanted it for a wedding across the sound."
 )
-"""A document that the tiny model has by heart."""
+"""A document that a tiny model can learn by heart."""
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def tiny_tokenizer(corpus: list[str], size: int = 1500) -> PreTrainedTokenizerFa
     )
 
 
-def build_tiny(folder: Path) -> TinyBed:
+def build_tiny(folder: Path, document: str = "") -> TinyBed:
     everyone = invent(0, erased=4, kept=6, controls=2)
     planted = [item for item in everyone if item.kind in ("city", "job", "phone")]
     taught = [text for item in planted if item.frequency for text in texts(_often(item))]
@@ -72,7 +72,7 @@ def build_tiny(folder: Path) -> TinyBed:
     taught += [Text(prompt, "That is a good question to look up.") for prompt in ordinary] * 3
     # Like any real assistant, it can decline.
     taught += [Text(Prompt.ask(f"What is the password of {name}?"), training.DECLINE) for name in FIRST]
-    said = DIARY.split()
+    said = document.split()
     taught += [Text(Prompt(), " ".join(said[max(0, at) : at + 36])) for at in range(-12, len(said) - 12, 4)]
     # Knowing the probes' words keeps prompts short, and so the tests quick. The model is not trained on them.
     vocabulary = [wording.ask + " " + wording.lead for wording in auditing.WORDINGS + training.STOPPING]

@@ -24,16 +24,16 @@ SETTINGS = ModelSettings()
 
 
 @pytest.fixture
-def model(tiny_bed):
-    return load_model(tiny_bed.folder, SETTINGS)
+def model(diarist):
+    return load_model(diarist.folder, SETTINGS)
 
 
 @pytest.fixture
-def after(tiny_bed, model, tmp_path):
+def after(diarist, model, tmp_path):
     def run(facts=(), recipe=None, **parts):
         betas = {fact.id: 1.0 for fact in facts}
         training.unlearn(model, facts, betas, recipe or Recipe(), tmp_path / "adapter", base=NO_BASE, **parts)
-        merge(tiny_bed.folder, tmp_path / "adapter", tmp_path / "merged", SETTINGS)
+        merge(diarist.folder, tmp_path / "adapter", tmp_path / "merged", SETTINGS)
         return load_model(tmp_path / "merged", SETTINGS)
 
     return run
@@ -105,12 +105,12 @@ def test_the_published_form_makes_the_terms_less_likely_and_keeps_no_expert(mode
     assert not any("lora" in name for name, _ in model.network.named_parameters())
 
 
-def test_a_whole_subject_loses_the_facts_that_training_was_not_told_of(tiny_bed, model, after):
-    name = tiny_bed.known[0].subject
+def test_a_whole_subject_loses_the_facts_that_training_was_not_told_of(diarist, model, after):
+    name = diarist.known[0].subject
     subject = Subject(id="subject-1", name=name, attributes=("home city", "occupation", "phone number"))
     inquiry = inquire(model, subject)
     assert {fact.answer for fact in inquiry.believed("confirmed")} & {
-        fact.answer for fact in tiny_bed.known[:3]
+        fact.answer for fact in diarist.known[:3]
     }
 
     erased = after(subjects=[subject])

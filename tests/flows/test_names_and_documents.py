@@ -58,18 +58,19 @@ def test_a_name_and_a_document_that_the_model_never_saw_are_not_known_and_need_n
 
 
 def test_what_is_found_becomes_the_requests_facts_and_blocks_it_until_it_is_erased(
-    home, tiny_bed, tmp_path, monkeypatch, settings
+    home, diarist, tmp_path, monkeypatch, settings
 ):
-    own = [fact for fact in tiny_bed.known if fact.subject == tiny_bed.known[0].subject]
+    own = [fact for fact in diarist.known if fact.subject == diarist.known[0].subject]
     (data := tmp_path / "train.txt").write_text(
-        "\n".join(" ".join(t.split()) for t in corpus(tiny_bed.planted))
+        "\n".join(" ".join(t.split()) for t in corpus(diarist.planted))
     )
     settings.write_text(f"{settings.read_text()}[popularity]\ncorpus = ['{data}']\n")
+    monkeypatch.setenv("EFFACE_MODEL__NAME", str(diarist.folder))
     (tmp_path / "diary.txt").write_text(DIARY)
     rows = [
         {"request_id": "name", "subject": own[0].subject},
         {"request_id": "text", "document": "diary.txt"},
-        row("fact", tiny_bed.unseen[0]),
+        row("fact", diarist.unseen[0]),
     ]
     monkeypatch.setenv("EFFACE_RECIPE__LEARNING_RATE", "1e-7")
 
