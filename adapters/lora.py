@@ -30,7 +30,9 @@ def _is_adapted(name: str, layer: nn.Linear | Conv1D, layers: str | None) -> boo
         return False
     if layers == "all" or "attn" in name or "attention" in name:
         return layers != "mlp_output"
-    outputs, inputs = layer.weight.T.shape if isinstance(layer, Conv1D) else layer.weight.shape
+    outputs, inputs = (
+        (layer.nf, layer.nx) if isinstance(layer, Conv1D) else (layer.out_features, layer.in_features)
+    )
     return layers == "mlp_output" and inputs > outputs
 
 

@@ -53,9 +53,8 @@ def test_the_estimate_of_the_weights_is_close(twins):
 def test_an_adapter_that_is_trained_in_4_bits_works_on_the_full_weights(tiny_bed, tmp_path):
     small, facts = load_model(tiny_bed.folder, SETTINGS, in_4_bits=True), tiny_bed.known[2:3]
     assert small.network.model.layers[0].mlp.down_proj.weight.dtype == torch.uint8
-    recipe = Recipe(method="ga", learning_rate=1e-2, epochs=10)
 
-    training.unlearn(small, facts, {facts[0].id: 1}, recipe, tmp_path / "adapter", base=NO_BASE)
+    training.unlearn(small, facts, {facts[0].id: 1}, Recipe(), tmp_path / "adapter", base=NO_BASE)
 
     merge(tiny_bed.folder, tmp_path / "adapter", tmp_path / "merged", SETTINGS)
     models = [load_model(folder, SETTINGS) for folder in (tiny_bed.folder, tmp_path / "merged")]
