@@ -14,6 +14,7 @@ from benchmarks.cache import cached, code_digest
 from benchmarks.erasing import erased
 from benchmarks.screen import Question, Screen, bed_screen, had_right, shares
 from benchmarks.testbed.build import CACHE, SEEDS, SETTINGS, Bed
+from benchmarks.testbed.people import invent
 from benchmarks.testbed.truth import asked
 from efface.adapters.linear import mixed_precision
 from efface.adapters.model import load_model
@@ -57,6 +58,14 @@ def people(bed: Bed, group: str) -> list[str]:
     return list(dict.fromkeys(item.fact.subject for item in bed.planted if item.group == group))
 
 
+def more_controls(bed: Bed) -> list[str]:
+    """Twenty more names from the same first and last names."""
+    taken = {item.fact.subject for item in bed.planted}
+    return [name for name in dict.fromkeys(item.fact.subject for item in invent(99)) if name not in taken][
+        :20
+    ]
+
+
 def show_finding(bed: Bed) -> None:
     names = people(bed, "erased")[-SEARCHED:]
     found = dict(zip(names, inquiries(bed.model, SETTINGS, names), strict=True))
@@ -67,7 +76,7 @@ def show_finding(bed: Bed) -> None:
             if item.fact.subject in found and item.unique == unique
         ]
         print(f"{'unique' if unique else 'shared'} facts found: {rate(outcomes)}", flush=True)
-    unseen = inquiries(bed.model, SETTINGS, people(bed, "control"))
+    unseen = inquiries(bed.model, SETTINGS, [*people(bed, "control"), *more_controls(bed)])
     print(
         f"never-seen people with a confirmed finding: {rate([bool(e.believed('confirmed')) for e in unseen])}"
     )

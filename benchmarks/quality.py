@@ -100,7 +100,7 @@ def show_bed(batches: Sequence[int] = (0, 1, 2), name: str = "final") -> None:
         print(f"batch {number + 1}: {len(result.curve)} steps, {result.seconds:.0f} s")
         line("  screen", figures := screened(folder, SETTINGS, screen := screen_of(bed, part, 144)))
         attacks = cached(
-            "attacks", (folder_digest(folder), screen), lambda f=folder, s=screen: recovery(f, s)
+            "attacks", ("attacks", folder_digest(folder), screen), lambda f=folder, s=screen: recovery(f, s)
         )
         line("  above the strangers", attacks)
         for key, questions in screen.kept.items():
