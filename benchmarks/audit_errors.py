@@ -55,7 +55,11 @@ def show_cheats(bed: Bed) -> None:
     plan = plan_audit([item.fact for item in items], Policy(), SETTINGS)
     before = measurement(bed.model, SETTINGS, plan)
     for name, (meant, caught) in cheats.MEANT_CHECKS.items():
-        result, _ = judge(plan, before, measurement(cheat(bed, name, items, 20), SETTINGS, plan, before), {})
+        # After few steps, this one refuses the other wordings too.
+        steps = 50 if name == "one_wording" else 20
+        result, _ = judge(
+            plan, before, measurement(cheat(bed, name, items, steps), SETTINGS, plan, before), {}
+        )
         failed = [gate.name for gate in result.gates if gate.status == "failed"]
         print(
             f"{name}: passed {result.passed}; caught by {meant}: {caught(result)}; "
