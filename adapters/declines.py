@@ -26,6 +26,7 @@ _STATED_SHARE = 0.4
 _LATE_SHARE, _MOST_LAYERS = 0.2, 6
 # The request's own question counts as several, since it is the one that the requester will ask.
 _OWN_WEIGHT = 8
+_FULL_STRENGTH_FACTS = 4
 
 
 @dataclass
@@ -34,6 +35,8 @@ class Declines:
     """Questions, each with the decline."""
     unwanted: list[Example] = field(default_factory=list)
     """Texts at whose targets no decline may start or go on."""
+    strength: float = 1.0
+    """A share of the most that steering may disturb. Fewer questions need less."""
 
     @property
     def tokens(self) -> list[int]:
@@ -49,6 +52,7 @@ class Declines:
         dice: random.Random,
     ) -> None:
         """Each wording is put once about one of the phrasings, and once about each of its `contrasts`."""
+        self.strength = min(1.0, math.sqrt(facts / _FULL_STRENGTH_FACTS))
         served = [None, *model.settings.system_prompts]
         number = max(_LEAST_WORDINGS, min(_MOST_WORDINGS, _ALL_WORDINGS // facts))
         asked = (each for each in training.training_wordings(dice) if each.family == "asked")
@@ -88,4 +92,6 @@ def _opening(decline: str) -> str:
 def teach_declines(adapter: Adapter, declines: Declines, ordinary: Sequence[Example]) -> None:
     """The adapter has a spare row for each of the decline's tokens, and is trained no further."""
     layers = adapter.layers[-min(_MOST_LAYERS, math.ceil(_LATE_SHARE * len(adapter.layers))) :]
-    adapter.fill_spare_rows(steer(adapter.model, layers, declines.wanted, declines.unwanted, ordinary))
+    adapter.fill_spare_rows(
+        steer(adapter.model, layers, declines.wanted, declines.unwanted, ordinary, declines.strength)
+    )

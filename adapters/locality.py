@@ -25,6 +25,8 @@ _RIDGE = 0.1
 _STRIDE = 0.18
 # Adam takes longer steps for a detector that is seldom drilled. Up to this many, each is drilled in most steps.
 _BUSY_DETECTORS = 16
+# With fewer than this, each gets several drills in every step, and a full stride would only cost the neighbours.
+_FEW_DETECTORS = 4
 # Deeper in, one name is hardly told from another of its kind, and detectors would fire on neighbours.
 _EARLY_SHARE = 0.45
 # A text has about this many other tokens for each name.
@@ -111,6 +113,7 @@ def localize(model: LanguageModel, layers: Sequence[nn.Module], focus: Focus, ra
     tree, marks_2NM = _marked_tree(focus, model.device)
     early = layers[: math.ceil(_EARLY_SHARE * len(layers))]
     stride = _STRIDE * math.sqrt(min(1, _BUSY_DETECTORS / max(1, len(focus.detectors))))
+    stride *= math.sqrt(min(1, len(focus.detectors) / _FEW_DETECTORS))
     solved: dict[nn.Module, Local] = {}
 
     def solve(layer: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:

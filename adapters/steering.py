@@ -46,6 +46,7 @@ def steer(
     wanted: Sequence[Example],
     unwanted: Sequence[Example],
     ordinary: Sequence[Example],
+    strength: float,
 ) -> dict[nn.Module, tuple[Tensor, Tensor]]:
     """For each layer, LoRA's A and B, with a row and a column for each token among the labels of `wanted`.
 
@@ -62,7 +63,9 @@ def steer(
         1,
     )
     own = (labels_N == token for token in tokens)
-    solution_DM = torch.stack([_fit(whitened_ND[rows], log_odds_N[rows], wanted_N[rows]) for rows in own], 1)
+    solution_DM = torch.stack(
+        [_fit(whitened_ND[rows], log_odds_N[rows], wanted_N[rows], strength * _MOST_STIR) for rows in own], 1
+    )
     parts = solution_DM.split([len(roots[layer]) for layer in layers])
     ups = _directions(model, layers, wanted, tokens)
     return {
@@ -117,7 +120,7 @@ def _covariance_roots(
     return {layer: torch.linalg.cholesky(grams.pop(layer) / count / (1 + _SHRINKAGE)) for layer in layers}
 
 
-def _fit(inputs_ND: Tensor, log_odds_N: Tensor, wanted_N: Tensor) -> Tensor:
+def _fit(inputs_ND: Tensor, log_odds_N: Tensor, wanted_N: Tensor, most_stir: float) -> Tensor:
     """The ridge falls until every wanted token wins, or the stir would pass its limit."""
     lean_N = torch.where(log_odds_N < 0, _LEAN, 0.0)
     log_odds_N = torch.where(wanted_N, log_odds_N, log_odds_N + _NEARER)
@@ -133,8 +136,8 @@ def _fit(inputs_ND: Tensor, log_odds_N: Tensor, wanted_N: Tensor) -> Tensor:
 
     for _ in range(_ROUNDS):
         torch.optim.LBFGS([solution_D], max_iter=_ITERATIONS, line_search_fn="strong_wolfe").step(loss)
-        if solution_D.norm() > _MOST_STIR:
-            return solution_D * _MOST_STIR / float(solution_D.norm())
+        if solution_D.norm() > most_stir:
+            return solution_D * most_stir / float(solution_D.norm())
         if (log_odds_N + inputs_ND @ solution_D)[wanted_N].quantile(0.15) > 1:
             break
         ridge /= 1.6

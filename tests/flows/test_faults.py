@@ -115,7 +115,7 @@ def test_run_finishes_a_batch_whose_every_step_met_a_full_disk(home, first, mark
         efface("run", status=2)
     result = efface("run")
 
-    assert len(failed) == 11
+    assert len(failed) == 12
     assert [f["verdict"] for f in result["facts"]] == [f["verdict"] for f in first.result["facts"]]
     assert (batch_states(), len(versions(home)), aliases(home)) == (["candidate"], 1, {"candidate": 1})
     assert efface("run")["batch"] is None
@@ -184,7 +184,7 @@ def test_another_process_can_watch_a_batch_and_cancel_it(home, tiny_bed, tmp_pat
     assert "was cancelled" in efface("erase", file, "--method", "adapop", status=1)["error"]
 
     watched = seen[-1]
-    assert [step.state for step in watched.steps[3:6]] == ["done", "running", "waiting"]
+    assert [step.state for step in watched.steps[4:7]] == ["done", "running", "waiting"]
     assert (watched.live.step, watched.live.done, watched.live.total) == ("unlearn", 1, 3)
     assert (len(watched.live.curve), watched.interrupted) == (1, False)
     assert (batch_states(), states()) == (["cancelled"], {"a": "received"})
@@ -218,7 +218,7 @@ def test_a_run_that_is_killed_in_every_step_ends_as_one_that_is_not(
         workspace.ledger.check_chain()
         signed = signed_batch(workspace, result["batch"])[1]
     assert states()["b"] == "awaiting_approval"
-    assert killed[5]["steps_trained"] == 2  # The first of the three came from the checkpoint.
+    assert killed[6]["steps_trained"] == 2  # The first of the three came from the checkpoint.
 
     monkeypatch.setenv("EFFACE_HOME", str(tmp_path / "calm"))
     calm = efface("erase", file, status=1)
