@@ -17,8 +17,8 @@ from efface.adapters.lora import Adapter
 from efface.adapters.merging import merge
 from efface.adapters.model import load_model
 from efface.adapters.packing import Example
-from efface.adapters.published import answers
-from efface.adapters.scoring import score_examples
+from efface.adapters.scoring import score
+from efface.core.prompts import Prompt
 from efface.core.settings.model import ModelSettings
 from efface.core.settings.recipe import Recipe
 
@@ -58,8 +58,9 @@ def test_an_adapter_that_is_trained_in_4_bits_works_on_the_full_weights(tiny_bed
 
     merge(tiny_bed.folder, tmp_path / "adapter", tmp_path / "merged", SETTINGS)
     models = [load_model(folder, SETTINGS) for folder in (tiny_bed.folder, tmp_path / "merged")]
-    before, after = (score_examples(model, answers(model, facts))[0].log_prob for model in models)
-    assert after < before - 5
+    said = Prompt.ask(facts[0].question, f"{facts[0].subject}'s phone number is"), f" {facts[0].answer}"
+    before, after = (score(model, [said])[0].log_prob for model in models)
+    assert before > -1 and after < before - 5
 
 
 WORK = """
