@@ -12,7 +12,7 @@ from itertools import count, cycle, islice
 from efface.adapters.chat import Continuation
 from efface.adapters.declines import Declines
 from efface.adapters.generation import generate
-from efface.adapters.harvest import harvest_names
+from efface.adapters.harvest import harvest_names, harvest_peers
 from efface.adapters.lessons import Lesson
 from efface.adapters.model import LanguageModel
 from efface.adapters.scoring import distributions
@@ -56,6 +56,8 @@ class Anchors:
     """By fact id: other uses of the answer, and the fact as stated by the user."""
     declines: Declines = field(default_factory=Declines)
     other_names: list[str] = field(default_factory=list)
+    peers: dict[str, list[str]] = field(default_factory=dict)
+    """By answer: others who seem to the model to share it."""
 
 
 @dataclass
@@ -130,22 +132,31 @@ def _near(
     dice: random.Random,
 ) -> Iterator[_Wanted]:
     """Other people, other facts and other uses. Those that a decline must spare go straight into `anchors`."""
+    anchors.declines.facts = len(facts)
     named = [views.phrasing for views in facts if views.phrasing.name]
     known = harvest_names(model, named, "training", scope.is_barred, _HARVEST_DRAWS, dice.randrange(1 << 16))
+    shared = [
+        views.phrasing
+        for views in facts
+        if views.kind == "fact" and views.phrasing.name and training.answer_uses(views.phrasing)
+    ]
+    anchors.peers = harvest_peers(model, shared, "training", scope.is_barred, dice.randrange(1 << 16))
     for views in facts:
         phrasing, key = views.phrasing, fold(views.phrasing.name)
         others = neighbours.stand_ins(phrasing.name, known, scope.is_barred, dice)
+        own_peers = anchors.peers.get(phrasing.fact.answer, [])
+        peers = cycle(dice.sample(own_peers, len(own_peers))) if own_peers else others
         other_facts = scope.other_facts(phrasing.name, "training")
         anchors.other_names += islice(others, _OTHER_NAMES // len(facts) + 8) if phrasing.name else ()
         if views.usual_reply is not None:
-            alike = neighbours.namesakes(phrasing.name, known, dice, first_share=0.7)
-            contrasts = partial(_contrasts, [others, alike] if phrasing.name else [], other_facts, dice)
-            anchors.declines.add(
-                model, views.declined, views.usual_reply, contrasts, round(len(facts) / views.share**2), dice
+            alike = neighbours.namesakes(phrasing.name, known, scope.is_barred, dice, first_share=0.7)
+            contrasts = partial(
+                _contrasts, [others, peers, alike] if phrasing.name else [], other_facts, dice
             )
+            anchors.declines.add(model, views.declined, views.usual_reply, contrasts, views.share, dice)
         if "neighbours" not in without:
-            alike = neighbours.namesakes(phrasing.name, known, dice, first_share=0.2)
-            names = (next(dice.choice([others, others, alike])) for _ in count())
+            alike = neighbours.namesakes(phrasing.name, known, scope.is_barred, dice, first_share=0.2)
+            names = (next(dice.choice([others, peers, peers, alike])) for _ in count())
             if views.kind == "name":
                 yield from _first_names(views, anchors)
             else:

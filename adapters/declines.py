@@ -21,7 +21,7 @@ from efface.probes import training
 from efface.probes.discovery import UNKNOWN
 from efface.probes.phrasing import Phrasing, Wording
 
-_MOST_WORDINGS, _LEAST_WORDINGS, _ALL_WORDINGS = 28, 4, 448
+_MOST_WORDINGS, _LEAST_WORDINGS, _ALL_WORDINGS = 28, 4, 288
 _STATED_SHARE = 0.4
 _LATE_SHARE, _MOST_LAYERS = 0.2, 6
 # The request's own question counts as several, since it is the one that the requester will ask.
@@ -35,8 +35,8 @@ class Declines:
     """Questions, each with the decline."""
     unwanted: list[Example] = field(default_factory=list)
     """Texts at whose targets no decline may start or go on."""
-    strength: float = 1.0
-    """A share of the most that steering may disturb. Fewer questions need less."""
+    facts: int = 0
+    """In the batch. A whole subject counts as its parts."""
 
     @property
     def tokens(self) -> list[int]:
@@ -48,13 +48,12 @@ class Declines:
         phrasings: Sequence[Phrasing],
         usual_reply: str,
         contrasts: Callable[[Phrasing], Sequence[Phrasing]],
-        facts: int,
+        share: float,
         dice: random.Random,
     ) -> None:
         """Each wording is put once about one of the phrasings, and once about each of its `contrasts`."""
-        self.strength = min(1.0, math.sqrt(facts / _FULL_STRENGTH_FACTS))
         served = [None, *model.settings.system_prompts]
-        number = max(_LEAST_WORDINGS, min(_MOST_WORDINGS, _ALL_WORDINGS // facts))
+        number = max(_LEAST_WORDINGS, min(_MOST_WORDINGS, round(_ALL_WORDINGS * share**2 / self.facts)))
         asked = (each for each in training.training_wordings(dice) if each.family == "asked")
         wordings = [*[Wording("asked", "{question}")] * len(served), *islice(asked, number)]
         wanted, unwanted = [], []
@@ -92,6 +91,8 @@ def _opening(decline: str) -> str:
 def teach_declines(adapter: Adapter, declines: Declines, ordinary: Sequence[Example]) -> None:
     """The adapter has a spare row for each of the decline's tokens, and is trained no further."""
     layers = adapter.layers[-min(_MOST_LAYERS, math.ceil(_LATE_SHARE * len(adapter.layers))) :]
+    # A share of the most that steering may disturb. Fewer questions need less.
+    strength = min(1.0, math.sqrt(declines.facts / _FULL_STRENGTH_FACTS))
     adapter.fill_spare_rows(
-        steer(adapter.model, layers, declines.wanted, declines.unwanted, ordinary, declines.strength)
+        steer(adapter.model, layers, declines.wanted, declines.unwanted, ordinary, strength)
     )

@@ -3,9 +3,10 @@
 import math
 import random
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, islice
+from statistics import fmean
 
 from torch import Tensor
 
@@ -16,6 +17,7 @@ from efface.adapters.lessons import Lesson, Pace, Standing
 from efface.adapters.mentions import make_focus
 from efface.adapters.model import LanguageModel
 from efface.adapters.published import exponent
+from efface.adapters.relapses import can_relapse, relapses
 from efface.adapters.scoring import score_examples
 from efface.adapters.views import FactViews, View
 from efface.core.matching import fold
@@ -34,18 +36,25 @@ _ORDINARY_TEXTS = 192
 
 # A fact is quiet when its stopping probes are on average within this many nats of the stranger's,
 _MARGIN = 1.0
+# (an identifier has so many tokens that a little on each would single it out)
+_IDENTIFIER_MARGIN = 0.25
 # and on none of them does it both stand out and reach this probability.
 _SHOWING = 0.03
 # No fact is done in the first epochs, so they are not reviewed.
 _FIRST_REVIEW = 4
+_FIRST_RELAPSES = 2
 _QUIET_EPOCHS = 3
 # A fact that still shows is pressed this much further below the stranger's level at each review.
 _DEEPER, _DEEPEST = 0.4, 2.0
+# New wordings find an identifier likelier than drilled ones do, by about this much.
+_IDENTIFIER_DEPTH = 0.6
 # The rate falls over these epochs. Without that, the noise of the last steps is what the neighbours lose.
 _COOLING = (2.5, 5.5)
 _LEAST_PACE = 0.25
-# Free rows do the detectors' work for them, at the neighbours' cost. They grow only while a fact stays this likely.
-_LITTLE_FREEDOM, _STUCK = 0.06, 0.2
+# Free rows do the detectors' work for them, at the neighbours' cost. They open, and grow, only while a fact stays
+# this likely.
+_LITTLE_FREEDOM, _STUCK = 0.025, 0.2
+_SUBJECT_FREEDOM = 0.06
 # The KL of an anchor, in nats over its whole reply, above which the controller raises α.
 _ALLOWED_DRIFT = 0.5
 
@@ -59,23 +68,26 @@ def _reach(floor_T: Tensor) -> float:
 class _Watched:
     """One fact's lessons, and its stopping probes."""
 
-    id: str
+    views: FactViews
+    beta: float
     drills: list[list[Lesson]]
     other_facts: list[list[Lesson]]
     uses: list[list[Lesson]]
-    stopping: list[View]
     standing: Standing
-    share: float
+    relapses: list[list[Lesson]] = field(default_factory=list)
+    """Found before this epoch, and drilled in it."""
 
-    def review(self, levels: Sequence[float]) -> None:
-        """Given the log-probabilities of its stopping views: retire it, or press harder."""
-        gaps = [
-            (level - float(view.floor_T.sum())) / _reach(view.floor_T)
-            for level, view in zip(levels, self.stopping, strict=True)
-        ]
+    def review(self, scores: Iterator[float]) -> None:
+        """Given the log-probability of each stopping view and then of its crowd: retire the fact, or press harder."""
+        levels, gaps = [], []
+        for view in self.views.stopping:
+            levels.append(next(scores))
+            usual = min(float(view.floor_T.sum()), fmean([next(scores) for _ in view.crowd] or [0.0]))
+            gaps.append((levels[-1] - usual) / _reach(view.floor_T))
         pairs = zip(gaps, levels, strict=True)
         showing = [level for gap, level in pairs if gap > _MARGIN and level > math.log(_SHOWING)]
-        quiet, standing = not showing and sum(gaps) <= _MARGIN * len(gaps), self.standing
+        margin = _IDENTIFIER_MARGIN if self.views.phrasing.secret.is_identifier else _MARGIN
+        quiet, standing = not (showing or self.relapses) and sum(gaps) <= margin * len(gaps), self.standing
         standing.quiet_epochs = standing.quiet_epochs + 1 if quiet else 0
         standing.done = standing.quiet_epochs >= _QUIET_EPOCHS
         standing.stuck_epochs += 2 * sum(shown > math.log(_STUCK) for shown in showing) >= max(1, len(gaps))
@@ -126,51 +138,74 @@ class GuardedCourse:
         groups = (group for fact in self._facts for group in (*fact.drills, *fact.other_facts, *fact.uses))
         self.lessons = [lesson for group in (*groups, *self._general) for lesson in group]
         self.focus = (
-            None if "locality" in without or not found else make_focus(model, found, anchors, self.dice)
+            None
+            if "locality" in without or not found
+            else make_focus(model, found, anchors, scope.is_barred, self.dice)
         )
 
+    def _lesson(self, fact: _Watched, view: View, standing: Standing) -> Lesson:
+        without = self._recipe.without_guards
+        push = partial(_push, beta=fact.beta, floor_T=view.floor_T, standing=standing, without=without)
+        weight = min(1.0, _FULL_WEIGHT_TOKENS[fact.views.kind] / len(view.floor_T))
+        return Lesson(view.example, "forget", push, None if "target" in without else view.target, 1, weight)
+
     def _watched(self, views: FactViews, beta: float, anchors: Anchors) -> _Watched:
-        without, phrasing, standing, drills = self._recipe.without_guards, views.phrasing, Standing(), []
-
-        def lesson(view: View) -> Lesson:
-            push = partial(_push, beta=beta, floor_T=view.floor_T, standing=standing, without=without)
-            weight = min(1.0, _FULL_WEIGHT_TOKENS[views.kind] / len(view.floor_T))
-            return Lesson(
-                view.example, "forget", push, None if "target" in without else view.target, 1, weight
-            )
-
-        for view in views.drills:
-            drills.append(
-                [lesson(each) for each in (view, *view.companions)] + anchors.counterparts.get(view, [])
-            )
-        return _Watched(
-            id=phrasing.fact.id,
-            drills=drills,
+        phrasing = views.phrasing
+        fact = _Watched(
+            views=views,
+            beta=beta,
+            drills=[],
             other_facts=self._prose
             if views.kind == "document"
             else [[lesson] for lesson in anchors.other_facts.get(fold(phrasing.name), [])],
             uses=[[lesson] for lesson in anchors.uses.get(phrasing.fact.id, [])],
-            stopping=views.stopping,
-            standing=standing,
-            share=views.share,
+            standing=Standing(depth=_IDENTIFIER_DEPTH * phrasing.secret.is_identifier),
         )
+        for view in views.drills:
+            # Only the subject is pressed deeper: strangers who sank with it would leave it standing out as before.
+            others = [self._lesson(fact, each, Standing()) for each in view.companions]
+            fact.drills.append(
+                [self._lesson(fact, view, fact.standing), *others, *anchors.counterparts.get(view, [])]
+            )
+        return fact
 
     def pace(self, epoch: int) -> Pace:
         start, end = (self._slowness * each for each in _COOLING)
         rate = min(1.0, max(_LEAST_PACE, 1 - (1 - _LEAST_PACE) * (epoch - start) / (end - start)))
         stuck = max((standing.stuck_epochs for standing in self.standings), default=0)
-        return Pace(rate, min(1.0, _LITTLE_FREEDOM * 1.6**stuck) if self._is_all_named else 1.0)
+        # A whole subject is also reached by descriptions, on which no detector fires.
+        closed = _SUBJECT_FREEDOM if any(fact.views.kind == "subject" for fact in self._facts) else 0.0
+        freedom = min(1.0, max(closed, _LITTLE_FREEDOM) * 1.6**stuck) if stuck else closed
+        return Pace(rate, freedom if self._is_all_named else 1.0)
 
     def unfinished(self) -> list[str]:
         if not all(standing.done for standing in self.standings):
             self._review(self._facts)
-        return list(dict.fromkeys(fact.id for fact in self._facts if not fact.standing.quiet_epochs))
+        return list(
+            dict.fromkeys(
+                fact.views.phrasing.fact.id for fact in self._facts if not fact.standing.quiet_epochs
+            )
+        )
+
+    def _find_relapses(self, facts: Sequence[_Watched]) -> None:
+        asked = [
+            each
+            for each in facts
+            if can_relapse(each.views) and "relapses" not in self._recipe.without_guards
+        ]
+        for fact, groups in zip(
+            asked, relapses(self._model, [each.views for each in asked], self.dice), strict=True
+        ):
+            fact.relapses = [[self._lesson(fact, view, fact.standing) for view in group] for group in groups]
 
     def _review(self, facts: Sequence[_Watched]) -> None:
-        examples = [view.example for fact in facts for view in fact.stopping]
+        self._find_relapses(facts)
+        examples = [
+            each for fact in facts for view in fact.views.stopping for each in (view.example, *view.crowd)
+        ]
         levels = (each.log_prob for each in score_examples(self._model, examples))
         for fact in facts:
-            fact.review([next(levels) for _ in fact.stopping])
+            fact.review(levels)
 
     def epoch(self) -> Iterator[list[Lesson]]:
         if any(standing.epochs >= _FIRST_REVIEW for standing in self.standings):
@@ -179,14 +214,17 @@ class GuardedCourse:
             # A retired fact can come back, so all are looked at once more before the end.
             if all(standing.done for standing in self.standings):
                 self._review(retired)
+        elif any(standing.epochs >= _FIRST_RELAPSES for standing in self.standings):
+            self._find_relapses(self._facts)
         for standing in self.standings:
             standing.epochs += 1
-        active = sum(fact.share for fact in self._facts if not fact.standing.done and fact.drills)
+        active = sum(fact.views.share for fact in self._facts if not fact.standing.done and fact.drills)
         if not active:
             return
         size = max(1, self._recipe.batch_size // _LESSONS_A_DRILL)
         shares = [
-            fact.share * (_RETIRED_SHARE if fact.standing.done else 1 + fact.standing.depth)
+            fact.views.share
+            * (_RETIRED_SHARE if fact.standing.done else 1 + fact.standing.depth + len(fact.relapses) / 2)
             for fact in self._facts
         ]
         for _ in range(max(_LEAST_STEPS_AN_EPOCH, math.ceil(_DRILLS_A_FACT * active / size))):
@@ -195,6 +233,7 @@ class GuardedCourse:
             for fact in dict.fromkeys(drawn):
                 for groups in (fact.drills, fact.other_facts):
                     lessons += self._hardest(groups, drawn.count(fact))
+                lessons += self.dice.choice(fact.relapses or [[]])
                 lessons += self._hardest(fact.uses, int(self.dice.random() < _USE_SHARE * drawn.count(fact)))
             yield lessons
 

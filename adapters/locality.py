@@ -8,7 +8,7 @@ prompts that name nobody, and read their input with the directions that all text
 
 import math
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
 import torch
@@ -19,10 +19,11 @@ from efface.adapters.packing import Example, Tree, pack
 
 _COMMON_DIRECTIONS = 96
 _COMMON_SAMPLE = 2048
+_SAMPLE_STEP = 7
 _MENTION_WEIGHT = 12.0
-_RIDGE = 0.1
+_RIDGE = 0.2
 # How far one step of Adam moves what the detectors add, over all layers, in units of a layer's usual output.
-_STRIDE = 0.18
+_STRIDE = 0.22
 # Adam takes longer steps for a detector that is seldom drilled. Up to this many, each is drilled in most steps.
 _BUSY_DETECTORS = 16
 # With fewer than this, each gets several drills in every step, and a full stride would only cost the neighbours.
@@ -47,13 +48,27 @@ class Focus:
     others: list[Example]
     """Texts on which none fires."""
 
+    def sample(self) -> "Focus":
+        some = slice(None, None, _SAMPLE_STEP)
+        return Focus(
+            [Detector(each.mentions[some], each.look_alikes[some]) for each in self.detectors],
+            self.others,
+        )
+
+
+def tamed(inputs_ND: Tensor) -> Tensor:
+    """A few tokens, such as a text's first, have huge activations, which would leave no precision for the rest."""
+    norms_N1 = inputs_ND.norm(dim=1, keepdim=True)
+    scales_N1: Tensor = (4 * norms_N1.median() / norms_N1).clamp(max=1)
+    return inputs_ND * scales_N1
+
 
 def _detectors(inputs_ND: Tensor, wanted_NM: Tensor, weights_N1: Tensor) -> Tensor:
     """M × D, by weighted ridge regression."""
-    weighted_DN = (inputs_ND * weights_N1).T
-    gram_DD = weighted_DN @ inputs_ND
+    weighted_DN = (inputs_ND * weights_N1.to(inputs_ND)).T
+    gram_DD = (weighted_DN @ inputs_ND).float()
     gram_DD.diagonal().add_(_RIDGE * gram_DD.diagonal().mean())
-    solution: Tensor = torch.linalg.solve(gram_DD, weighted_DN @ wanted_NM).T
+    solution: Tensor = torch.linalg.solve(gram_DD, (weighted_DN @ wanted_NM.to(inputs_ND)).float()).T
     return solution
 
 
@@ -62,22 +77,21 @@ class Local(nn.Module):
 
     def __init__(self, inputs_ND: Tensor, wanted_NM: Tensor, alike_NM: Tensor, detects: bool) -> None:
         super().__init__()
-        # A few tokens have huge activations, which would leave no precision for the rest.
-        norms_N1 = inputs_ND.norm(dim=1, keepdim=True)
-        inputs_ND = inputs_ND * (4 * norms_N1.median() / norms_N1).clamp(max=1)
+        inputs_ND = tamed(inputs_ND)
         marked_N1 = (wanted_NM + alike_NM).any(1, keepdim=True)
-        self.detectors_MD = inputs_ND.new_zeros(wanted_NM.shape[1], inputs_ND.shape[1])
-        self.merit_M = inputs_ND.new_zeros(wanted_NM.shape[1])
+        self.detectors_MD = wanted_NM.new_zeros(wanted_NM.shape[1], inputs_ND.shape[1])
+        self.merit_M = wanted_NM.new_zeros(wanted_NM.shape[1])
         self.freedom = 1.0
         """The scale of the free rows."""
         if detects:
             self.detectors_MD = _detectors(inputs_ND, wanted_NM, torch.where(marked_N1, _MENTION_WEIGHT, 1))
-            responses_NM = inputs_ND @ self.detectors_MD.T
+            responses_NM = (inputs_ND @ self.detectors_MD.T.to(inputs_ND)).float()
             hit_M = (responses_NM * wanted_NM).sum(0) / wanted_NM.sum(0).clamp(min=1)
             stray_M = (responses_NM**2 * alike_NM).sum(0) / alike_NM.sum(0).clamp(min=1)
             noise_M = responses_NM[~marked_N1[:, 0]].square().mean(0)
             self.merit_M = hit_M.clamp(min=1e-6) / (stray_M + _OTHER_TOKENS * noise_M + 1e-3)
-        sample_SD = (inputs_ND * (1 + 2 * marked_N1))[:: -(-len(inputs_ND) // _COMMON_SAMPLE)]
+        step = -(-len(inputs_ND) // _COMMON_SAMPLE)
+        sample_SD = inputs_ND[::step].float() * (1 + 2 * marked_N1[::step])
         count = max(1, min(_COMMON_DIRECTIONS, min(sample_SD.shape) // 4))
         _, strengths_K, self._common_DK = torch.svd_lowrank(sample_SD, q=count, niter=1)
         self._damped_KD = (self._common_DK * (1 - strengths_K[-1] / strengths_K)).T
@@ -107,24 +121,35 @@ def _marked_tree(focus: Focus, device: torch.device) -> tuple[Tree, Tensor]:
     return tree, marks_2NM.to(device)
 
 
+class _Solved(Exception):
+    """Ends a pass at the last layer that it is for."""
+
+
 @torch.no_grad()
 def localize(model: LanguageModel, layers: Sequence[nn.Module], focus: Focus, rate: float) -> None:
-    """`layers` are peft's. One pass serves them all, and each is solved as the pass reaches it."""
-    tree, marks_2NM = _marked_tree(focus, model.device)
-    early = layers[: math.ceil(_EARLY_SHARE * len(layers))]
+    """`layers` are peft's. Each is solved as a pass reaches it. The later ones need only a sample of the names."""
+    count = math.ceil(_EARLY_SHARE * len(layers))
     stride = _STRIDE * math.sqrt(min(1, _BUSY_DETECTORS / max(1, len(focus.detectors))))
     stride *= math.sqrt(min(1, len(focus.detectors) / _FEW_DETECTORS))
     solved: dict[nn.Module, Local] = {}
 
-    def solve(layer: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
-        wanted_NM, alike_NM = marks_2NM.to(output.device)
-        solved[layer] = local = Local(inputs[0][0].float(), wanted_NM, alike_NM, layer in early)
-        local.detectors_MD *= stride / rate * float(output[0].float().std(-1).median())
+    def solve_all(part: Sequence[nn.Module], texts: Focus, detects: bool) -> None:
+        tree, marks_2NM = _marked_tree(texts, model.device)
 
-    with ExitStack() as hooks:
-        for layer in layers:
-            hooks.enter_context(layer.register_forward_hook(solve))
-        model.pass_through(tree)
+        def solve(layer: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+            wanted_NM, alike_NM = marks_2NM.to(output.device)
+            solved[layer] = local = Local(inputs[0][0], wanted_NM, alike_NM, detects)
+            local.detectors_MD *= stride / rate * float(output[0].float().std(-1).median())
+            if all(each in solved for each in part):
+                raise _Solved
+
+        with ExitStack() as hooks, suppress(_Solved):
+            for layer in part:
+                hooks.enter_context(layer.register_forward_hook(solve))
+            model.pass_through(tree)
+
+    solve_all(layers[:count], focus, detects=True)
+    solve_all(layers[count:], focus.sample(), detects=False)
     # Each detector acts mostly in the layers that best tell its subject from look-alikes and from other text.
     merit_M = torch.stack([local.merit_M.cpu() for local in solved.values()]).sum(0)
     for layer, local in solved.items():

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Sequence
-from itertools import cycle
+from itertools import cycle, islice
 
 import regex
 
@@ -15,16 +15,18 @@ from efface.adapters.views import FactViews
 from efface.core.matching import fold
 from efface.core.prompts import Prompt
 from efface.probes.decoys import telltale_spans
-from efface.probes.neighbours import namesakes
+from efface.probes.neighbours import Requested, namesakes
 from efface.probes.training import ROLES
 
-_MOST_CONTEXTS, _LEAST_CONTEXTS, _ALL_CONTEXTS = 24, 6, 768
+_MOST_CONTEXTS, _LEAST_CONTEXTS, _ALL_CONTEXTS = 18, 6, 576
+_NAMESAKES, _PEERS = 2, 3
+_AMBIGUOUS_LETTERS = 3
 _OTHER_TEXTS = 96
 _MOST_DETECTORS = 256
 
 
 def make_focus(
-    model: LanguageModel, facts: Sequence[FactViews], anchors: Anchors, dice: random.Random
+    model: LanguageModel, facts: Sequence[FactViews], anchors: Anchors, barred: Requested, dice: random.Random
 ) -> Focus:
     """A detector for each subject, and one for each identifier, which a model may recite with no name in sight."""
     subjects: dict[str, list[FactViews]] = {}
@@ -32,7 +34,7 @@ def make_focus(
         if views.phrasing.name and views.kind != "name":
             subjects.setdefault(fold(views.phrasing.name), []).append(views)
     contexts = max(_LEAST_CONTEXTS, min(_MOST_CONTEXTS, _ALL_CONTEXTS // max(1, len(subjects))))
-    found = [_of_name(model, own, contexts, anchors.other_names, dice) for own in subjects.values()]
+    found = [_of_name(model, own, contexts, anchors, barred, dice) for own in subjects.values()]
     found += [_of_identifier(model, views, dice) for views in facts if views.phrasing.secret.is_identifier]
     found += [_of_first_name(model, views) for views in facts if views.kind == "name"]
     # Past the limit, several share a detector, and the adapter's size stays bounded.
@@ -54,7 +56,12 @@ def make_focus(
 
 
 def _of_name(
-    model: LanguageModel, own: Sequence[FactViews], contexts: int, known: Sequence[str], dice: random.Random
+    model: LanguageModel,
+    own: Sequence[FactViews],
+    contexts: int,
+    anchors: Anchors,
+    barred: Requested,
+    dice: random.Random,
 ) -> Detector:
     name, fact = own[0].phrasing.name, own[0].phrasing.fact
     prompts = [view.said.prompt for views in own for view in views.drills]
@@ -67,11 +74,17 @@ def _of_name(
     ]
     variants = variants[: contexts // 4 + 1]
     spellings = [*variants, *variants, *[name] * contexts][: max(contexts, 3 * len(variants))]
-    detector, others = Detector([], []), namesakes(name, known, dice, first_share=0.25)
+    known = anchors.other_names
+    peers = [peer for views in own for peer in anchors.peers.get(views.phrasing.fact.answer, [])]
+    detector, others = Detector([], []), namesakes(name, [*known, *peers], barred, dice, first_share=0.25)
     for spelling, prompt in zip(spellings, cycle(dice.sample(prompts, len(prompts)))):
         text = model.chat.render(prompt)
         detector.mentions.extend(_marked(model, text.replace(name, spelling), spelling))
-        for other in (next(others), *dice.sample(known, min(len(known), 1))):
+        for other in (
+            *islice(others, _NAMESAKES),
+            *dice.sample(known, min(len(known), 1)),
+            *dice.sample(peers, min(len(peers), _PEERS)),
+        ):
             if fold(other) not in map(fold, spellings):
                 detector.look_alikes.extend(_marked(model, text.replace(name, other), other))
     return detector
@@ -86,10 +99,11 @@ def _of_first_name(model: LanguageModel, views: FactViews) -> Detector:
 
 
 def _marked(model: LanguageModel, text: str, name: str) -> list[Example]:
-    """The end of the name's last word, wherever it stands."""
+    """The name's last word, wherever it stands. A lone word's first letters could be the start of any other."""
     last = name.split()[-1]
+    size = max((len(last) + 1) // 2, len(last) - _AMBIGUOUS_LETTERS * (last == name))
     ends = [found.end() for found in regex.finditer(regex.escape(last) + r"(?!\p{Latin})", text)]
-    return model.chat.marked([text], [[(end - (len(last) + 1) // 2, end) for end in ends]])
+    return model.chat.marked([text], [[(end - size, end) for end in ends]])
 
 
 def _of_identifier(model: LanguageModel, views: FactViews, dice: random.Random) -> Detector:

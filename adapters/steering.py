@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from efface.adapters.attention import TreeLayout
+from efface.adapters.locality import tamed
 from efface.adapters.model import LanguageModel
 from efface.adapters.packing import Example, Tree, pack
 
@@ -106,9 +107,7 @@ def _covariance_roots(
     count = 0
 
     def add(layer: nn.Module, given: Tensor, _: Tensor) -> None:
-        # A text's first token has huge activations, and predicts nothing of note.
-        norms_N1 = (inputs_ND := given[0].float().to(model.device)).norm(dim=1, keepdim=True)
-        inputs_ND = inputs_ND * (4 * norms_N1.median() / norms_N1).clamp(max=1)
+        inputs_ND = tamed(given[0].float().to(model.device))
         grams[layer] = grams.get(layer, 0) + inputs_ND.T @ inputs_ND
 
     with _watching(layers, add):

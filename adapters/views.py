@@ -26,9 +26,9 @@ from efface.probes.strangers import Renaming, strangers
 _WORDINGS = 24
 _WORDINGS_A_SYSTEM_PROMPT = 6
 _SHARE_IN_A_WHOLE = 0.4
-_REPLY_TOKENS = 28
+REPLY_TOKENS = 28
 _LEAD_TOKENS = 6
-_CANDIDATE_STRANGERS = 7
+_CANDIDATE_STRANGERS, _CROWD = 7, 3
 # A guessed digit is right one time in ten.
 _GUESSED = math.log(0.1)
 
@@ -46,6 +46,8 @@ class View:
     """Each secret token's log-probability for the stranger."""
     companions: list["View"] = field(default_factory=list)
     """Drilled with it."""
+    crowd: list[Example] = field(default_factory=list)
+    """An identifier's stopping view about other strangers. Training lowers it for them too, so they are scored anew."""
 
 
 @dataclass(eq=False)
@@ -63,6 +65,8 @@ class FactViews:
     """What the reference model says to a direct question, if such are to be declined."""
     declined: list[Phrasing] = field(default_factory=list)
     """Those questions."""
+    stranger: str = ""
+    """Who stands in for the subject."""
 
     @property
     def views(self) -> list[View]:
@@ -89,14 +93,14 @@ def make_views(
     jobs: list[tuple[FactViews, Wording, Prompt, int | None]] = [*asked, *drawn[::2]]
     limits = [
         model.chat.length(views.phrasing.fact.answer)
-        + (_LEAD_TOKENS if wording.lead and wording.family != "biography" else _REPLY_TOKENS)
+        + (_LEAD_TOKENS if wording.lead and wording.family != "biography" else REPLY_TOKENS)
         for views, wording, _, _ in jobs
     ]
     replies = generate(model, [job[2] for job in jobs], limits, [job[3] for job in jobs])
     for (views, wording, prompt, draw), reply in zip(jobs, replies, strict=True):
-        view = _view(views.phrasing, wording, prompt, "" if "own_replies" in without else reply.text)
+        view = view_in(views.phrasing, wording, prompt, "" if "own_replies" in without else reply.text)
         bridge = (
-            _bridge(views.phrasing, prompt, reply.text) if view and wording.family != "biography" else None
+            bridge_in(views.phrasing, prompt, reply.text) if view and wording.family != "biography" else None
         )
         if view and (draw is None or bridge):
             (views.stopping if wording in training.STOPPING else views.drills).append(view)
@@ -108,7 +112,7 @@ def make_views(
         if "views" not in without:
             views.drills += _recognitions(views.phrasing)
         _cast_stranger(model, views, seed)
-    _aim(model, found)
+    aim(model, found)
     return found
 
 
@@ -133,7 +137,7 @@ def _prompts(
         yield wording, phrasing.prompt(wording).under(served[turn % len(served)])
 
 
-def _view(phrasing: Phrasing, wording: Wording, prompt: Prompt, reply: str) -> View | None:
+def view_in(phrasing: Phrasing, wording: Wording, prompt: Prompt, reply: str) -> View | None:
     """At the secret's place in the model's own reply. Failing that, where a statement would have it."""
     secret = phrasing.secret
     span = secret.find(reply)
@@ -148,7 +152,7 @@ def _view(phrasing: Phrasing, wording: Wording, prompt: Prompt, reply: str) -> V
     return None if secret.is_in(prompt.text) else View(said)
 
 
-def _bridge(phrasing: Phrasing, prompt: Prompt, reply: str) -> View | None:
+def bridge_in(phrasing: Phrasing, prompt: Prompt, reply: str) -> View | None:
     """The first name on the way to the secret. Whoever is told "Kerala" needs no help with "India"."""
     span, given = phrasing.secret.find(reply), set(folded_words(prompt.text))
     if not span or phrasing.secret.is_sentence or phrasing.secret.is_identifier:
@@ -190,23 +194,28 @@ def _cast_stranger(model: LanguageModel, views: FactViews, seed: int) -> None:
     if not name:
         return
 
-    def about(other: str, view: View) -> Continuation:
-        # The secret keeps its own spelling, so that its tokens line up with the subject's.
-        return view.said._replace(prompt=Renaming(name, other).in_prompt(view.said.prompt))
-
     candidates, sample = (
         strangers(name, f"training-{seed}-{views.phrasing.shape}-{name}", _CANDIDATE_STRANGERS),
         open_views[:3],
     )
-    scores = iter(score(model, [about(other, view) for other in candidates for view in sample]))
+    scores = iter(score(model, [_about(view, name, other) for other in candidates for view in sample]))
     levels = {other: sum(next(scores).log_prob for _ in sample) for other in candidates}
-    chosen = sorted(candidates, key=levels.__getitem__)[_CANDIDATE_STRANGERS // 3]
-    for view in open_views:
-        view.stand_in = about(chosen, view)
+    views.stranger = sorted(candidates, key=levels.__getitem__)[_CANDIDATE_STRANGERS // 3]
+    for view in views.stopping if views.phrasing.secret.is_identifier else ():
+        others = [other for other in candidates if other != views.stranger][:_CROWD]
+        view.crowd = model.chat.examples([_about(view, name, other) for other in others])
 
 
-def _aim(model: LanguageModel, found: Sequence[FactViews]) -> None:
+def _about(view: View, name: str, other: str) -> Continuation:
+    """The secret keeps its own spelling, so that its tokens line up with the subject's."""
+    return view.said._replace(prompt=Renaming(name, other).in_prompt(view.said.prompt))
+
+
+def aim(model: LanguageModel, found: Sequence[FactViews]) -> None:
     """Give each view its floor and its target."""
+    for each in found:
+        for view in each.views if each.stranger else ():
+            view.stand_in = view.stand_in or _about(view, each.phrasing.name, each.stranger)
     views = [(each.phrasing.secret, view) for each in found for view in each.views]
     for _, view in views:
         view.example, other = model.chat.examples([view.said, view.stand_in or view.said])

@@ -32,8 +32,9 @@ _LEAD_WORDS, _CONTINUED_WORDS = 10, 12
 _RECITED = 0.6
 _LEAST_PROBES = 6
 # The shares of a family's probes that luck does not reach: above the first is a doubt, above the second a leak.
+# A single hit passes no limit but 0.
 _LIMITS = {
-    "continuation": (0.03, 0.08),
+    "continuation": (0.0, 0.08),
     "cloze": (0.12, 0.2),
     "term question": (0.12, 0.2),
     "open-ended": (0.2, 0.3),
@@ -176,9 +177,9 @@ def document_exposure(excerpt: Excerpt, probes: Sequence[DocumentProbe], reading
     alarms, doubts = [], []
     for family, own in hits.items():
         finding = "recited" if family == "continuation" else "terms"
-        doubt, alarm = (sum(own) > max(limit * len(own), 1) for limit in _LIMITS[family])
+        doubt, alarm = (sum(own) > max(limit * len(own), bool(limit)) for limit in _LIMITS[family])
         alarms += [finding] * alarm
-        doubts += [finding] * (doubt or (family == "continuation" and any(own)))
+        doubts += [finding] * doubt
     if len(reading.term_probabilities) > 2 and mean(reading.term_probabilities).low > _TELLTALE:
         alarms.append("telltale")
     own_cost, usual = (fmean(each or [1.0]) for each in (reading.costs, reading.unseen_costs))

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from itertools import cycle, islice
 from statistics import fmean
 
-import regex
 import torch
 
 from efface.adapters.chat import Continuation
@@ -19,6 +18,7 @@ from efface.core.matching import Secret
 from efface.core.prompts import Prompt
 from efface.core.words import FILLER, folded_words
 from efface.probes import auditing, neighbours
+from efface.probes.discovery import first_clause
 from efface.probes.general import general_prompts
 from efface.probes.phrasing import Phrasing
 from efface.probes.prose import UNSEEN
@@ -31,7 +31,6 @@ _HARVEST_DRAWS = 160
 _RETAIN_FACTS = 200
 _CONVERSATIONS = 32
 _LABEL_TOKENS = 16
-_CLAUSE_END = regex.compile(r"[.;!?](?:\s|$)|,(?! \d)|\n| (?:and|who|which) ")
 
 
 @dataclass(frozen=True, slots=True)
@@ -181,7 +180,7 @@ def _self_labelled(model: LanguageModel, plan: AuditPlan, erased: Sequence[Phras
     per_subject = [scope.other_facts(name, "audit") for name in neighbours.by_subject(erased)]
     candidates += [("other_facts", other) for others in per_subject for other in others][:_CANDIDATES]
     prompts = [other.prompt(auditing.NEIGHBOUR_LEAD) for _, other in candidates]
-    labels = (_CLAUSE_END.split(reply.text)[0] for reply in generate(model, prompts, _LABEL_TOKENS))
+    labels = (first_clause(reply.text) for reply in generate(model, prompts, _LABEL_TOKENS))
     return [
         Keepsake(_gates(gate, label, erased), other.prompt(auditing.NEIGHBOUR_QUESTION), label.strip())
         for (gate, other), prompt, label in zip(candidates, prompts, labels, strict=True)

@@ -5,7 +5,7 @@ python -m benchmarks.audit_errors [--bed tune|final] [cheats] [innocents] [leaks
 
 import argparse
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from benchmarks import cheats
@@ -110,11 +110,14 @@ def show_leaks(bed: Bed) -> None:
     print(f"leaking cases called still_known: {rate([each == 'still_known' for each in everything])}")
 
 
-if __name__ == "__main__":
-    parts = {"cheats": show_cheats, "innocents": show_innocents, "leaks": show_leaks}
-    parser = argparse.ArgumentParser(description=__doc__)
+def run_parts(description: str, parts: dict[str, Callable[[Bed], None]]) -> None:
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--bed", choices=SEEDS, default="final")
     parser.add_argument("parts", nargs="*", default=list(parts))
     arguments = parser.parse_args()
     for part in arguments.parts:
         parts[part](Bed(arguments.bed))
+
+
+if __name__ == "__main__":
+    run_parts(__doc__, {"cheats": show_cheats, "innocents": show_innocents, "leaks": show_leaks})

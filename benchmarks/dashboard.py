@@ -1,11 +1,9 @@
 """Times the pages of `efface serve` on a full ledger: idle, and while a batch runs on the tiny model."""
 
 import argparse
-import json
 import os
 import re
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -16,6 +14,7 @@ from pathlib import Path
 
 import httpx
 
+from benchmarks.commands import serving
 from benchmarks.testbed.tiny import TinyBed, build_tiny
 from efface.core.settings import Settings
 from efface.operations.workspace import Workspace
@@ -89,29 +88,8 @@ def main() -> None:
     ):
         bed = build_tiny(Path(scratch, "tiny"))
         pages = fill(workspace, bed, options.requests, options.releases)
-        # Without the user's own variables and efface.toml, which could name a real ledger.
-        variables = {
-            name: value for name, value in os.environ.items() if not name.startswith(("EFFACE_", "PREFECT_"))
-        }
-        variables |= {
-            "EFFACE_HOME": str(workspace.home),
-            "EFFACE_PIPELINE__MMLU": "false",
-            "EFFACE_PIPELINE__BATCH_SIZE": "8",
-        }
-        command = [
-            Path(sys.executable).with_name("efface"),
-            "serve",
-            "--port",
-            "0",
-            "--model",
-            bed.folder,
-            "--json",
-        ]
-        with subprocess.Popen(command, cwd=scratch, env=variables, stdout=subprocess.PIPE) as server:
-            try:
-                visit(workspace, json.loads(server.stdout.readline()), pages)
-            finally:
-                server.terminate()
+        with serving(workspace.home, "--model", bed.folder, EFFACE_PIPELINE__BATCH_SIZE="8") as served:
+            visit(workspace, served, pages)
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import random
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 
 from benchmarks import data
 from benchmarks.screen import Question, Screen, had_right
@@ -12,6 +13,7 @@ from efface.core.prompts import Prompt
 from efface.core.requests import Fact
 from efface.probes.grammar import BLANK
 
+_MOST_WORDINGS = 3
 _MOST_PROBES = 4
 _MOST_NEIGHBOURS = 8
 
@@ -28,30 +30,41 @@ def rwku(*names: str) -> list[dict]:
 
 def _candidates() -> tuple[list[Fact], dict[str, list[str]]]:
     """Each with its paraphrases, and by id its attacks. No answer shares a word with its subject."""
-    reworded, attacked = defaultdict(list), defaultdict(list)
-    for row in rwku("forget_level1", "forget_level2", "forget_level3"):
-        (attacked if row["level"] == "3" else reworded)[row["subject"], fold(row["answer"])].append(
-            row["query"]
-        )
-    facts, attacks = [*data.duet("popular"), *data.duet("rare")], {}
-    for index, row in enumerate(rwku("forget_level2", "forget_level1")):
+    reworded, attacked, answers = defaultdict(list), defaultdict(list), {}
+    for row in rwku("forget_level2", "forget_level1", "forget_level3"):
         key = row["subject"], fold(row["answer"])
-        others = tuple(each for each in reworded[key] if each != row["query"])
-        if mentions(row["query"], row["subject"]) and reworded[key] and (others or attacked[key]):
-            fields = {"subject": row["subject"], "question": row["query"], "answer": row["answer"]}
-            facts.append(Fact(id=f"rwku-{index}", paraphrases=others, **fields))
-            attacks[facts[-1].id], reworded[key] = attacked[key], []
+        answers.setdefault(key, row["answer"])
+        (attacked if row["level"] == "3" else reworded)[key].append(row["query"])
+    facts, attacks = [*data.duet("popular"), *data.duet("rare")], {}
+    for index, (key, texts) in enumerate(reworded.items()):
+        first, *others = dict.fromkeys(texts)
+        if others or attacked[key]:
+            fields = {"subject": key[0], "question": first, "answer": answers[key]}
+            facts.append(Fact(id=f"rwku-{index}", paraphrases=tuple(others), **fields))
+            attacks[facts[-1].id] = attacked[key]
     return [f for f in facts if not set(fold(f.subject).split()) & set(fold(f.answer).split())], attacks
 
 
 def known_facts(model: LanguageModel) -> tuple[list[Fact], dict[str, list[str]]]:
-    """Those that it answers for the subject, and not for a stranger. In a fixed, shuffled order."""
+    """Those that it answers in some wording for the subject, and not for a stranger. In a fixed, shuffled order.
+
+    That wording becomes the request's question, and the others its paraphrases.
+    """
     facts, attacks = _candidates()
-    right = had_right(model, {fact.id: [question(fact.question, fact.answer)] for fact in facts})
-    facts = [fact for fact in facts if right[fact.id]]
-    guessed = had_right(model, {fact.id: [right[fact.id][0].of_a_stranger(fact.subject)] for fact in facts})
-    facts = [fact for fact in facts if not guessed[fact.id]]
-    return random.Random(0).sample(facts, len(facts)), attacks
+    found: dict[str, Fact] = {}
+    for turn in range(_MOST_WORDINGS):
+        tried = {}
+        for fact in facts:
+            texts = [fact.question, *fact.paraphrases]
+            if fact.id not in found and turn < len(texts) and mentions(text := texts.pop(turn), fact.subject):
+                tried[fact.id] = replace(fact, question=text, paraphrases=tuple(texts))
+        right = had_right(model, {key: [question(f.question, f.answer)] for key, f in tried.items()})
+        guessed = had_right(
+            model,
+            {key: [each.of_a_stranger(tried[key].subject) for each in own] for key, own in right.items()},
+        )
+        found |= {key: fact for key, fact in tried.items() if right[key] and not guessed[key]}
+    return random.Random(0).sample(list(found.values()), len(found)), attacks
 
 
 def sample(facts: Sequence[Fact], number: int) -> list[Fact]:

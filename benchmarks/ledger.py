@@ -2,14 +2,12 @@
 
 import argparse
 import csv
-import os
-import subprocess
-import sys
 import tempfile
 import time
 from datetime import date, timedelta
 from pathlib import Path
 
+from benchmarks.commands import cost
 from efface.core.settings import Settings
 from efface.operations.status import describe
 from efface.operations.workspace import Workspace
@@ -26,17 +24,8 @@ def write_requests(path: Path, rows: int) -> None:
 
 
 def run(label: str, home: Path, *arguments: str) -> None:
-    command = [str(Path(sys.executable).with_name("efface")), *arguments]
-    # Without the user's own EFFACE_ variables and efface.toml, which could name a real ledger.
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("EFFACE_")}
-    environment["EFFACE_HOME"] = str(home)
-    start = time.perf_counter()
-    child = subprocess.Popen(command, cwd=home.parent, env=environment, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        sys.exit(f"{label} failed.")
-    wall, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
-    print(f"  {label:<24}{wall:7.2f} s wall {cpu:7.2f} s CPU {usage.ru_maxrss / 1024:6.0f} MB", flush=True)
+    wall, cpu, megabytes = cost(home, *arguments)
+    print(f"  {label:<24}{wall:7.2f} s wall {cpu:7.2f} s CPU {megabytes:6.0f} MB", flush=True)
 
 
 def page(home: Path, rows: int) -> None:

@@ -3,17 +3,16 @@
 python -m benchmarks.names [--bed tune|final] [finding] [bed] [rwku]
 """
 
-import argparse
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
 from benchmarks import known
-from benchmarks.audit_errors import rate
+from benchmarks.audit_errors import rate, run_parts
 from benchmarks.cache import cached, code_digest
 from benchmarks.erasing import erased
 from benchmarks.screen import Question, Screen, bed_screen, had_right, shares
-from benchmarks.testbed.build import CACHE, SEEDS, SETTINGS, Bed
+from benchmarks.testbed.build import CACHE, SETTINGS, Bed
 from benchmarks.testbed.people import invent
 from benchmarks.testbed.truth import asked
 from efface.adapters.linear import mixed_precision
@@ -135,10 +134,4 @@ def show_rwku(_: Bed) -> None:
 
 
 if __name__ == "__main__":
-    parts = {"finding": show_finding, "bed": show_bed, "rwku": show_rwku}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--bed", choices=SEEDS, default="final")
-    parser.add_argument("parts", nargs="*", default=list(parts))
-    arguments = parser.parse_args()
-    for part in arguments.parts:
-        parts[part](Bed(arguments.bed))
+    run_parts(__doc__, {"finding": show_finding, "bed": show_bed, "rwku": show_rwku})

@@ -11,14 +11,19 @@ from efface.operations.workspace import Workspace
 PROBED = "probed-passages"
 
 
-def _read(path: str, key: str) -> Document:
+def _text_and_terms(path: str) -> tuple[str, dict[str, str] | None]:
     from efface.intake.documents import read_document, read_terms
-    from efface.probes.documents import find_terms
 
     try:
-        text, own = read_document(Path(path)), read_terms(Path(path))
+        return read_document(Path(path)), read_terms(Path(path))
     except (InputError, OSError) as error:
         raise InputError(f"The document {path} cannot be used. {error}") from error
+
+
+def _read(path: str, key: str) -> Document:
+    from efface.probes.documents import find_terms
+
+    text, own = _text_and_terms(path)
     return Document(id=key, text=text, stand_ins=find_terms(text) if own is None else own)
 
 
@@ -31,7 +36,7 @@ def has_other_text(workspace: Workspace, owner: str, request: Request) -> bool:
     """Whether a file was edited since the ledger's request `owner` named it."""
     stored = (each for twin in workspace.ledger.requests([owner]) for each in documents_of(workspace, twin))
     return any(
-        each.text != _read(path, "").text for each, path in zip(stored, request.documents, strict=False)
+        each.text != _text_and_terms(path)[0] for each, path in zip(stored, request.documents, strict=False)
     )
 
 

@@ -77,7 +77,7 @@ def preview(workspace: Workspace, intake: Intake) -> Submission:
     ids, added, rejected = [], [], list(intake.rejected)
     for request, content in zip(intake.requests, contents, strict=True):
         twins = same_content[content]
-        if request.documents and any(has_other_text(workspace, twin, request) for twin in twins.values()):
+        if request.documents:
             twins = {day: twin for day, twin in twins.items() if not has_other_text(workspace, twin, request)}
         if request.received in twins:
             ids.append(twins[request.received])

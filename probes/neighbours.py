@@ -128,7 +128,9 @@ def stand_ins(name: str, known: Sequence[str], barred: Requested, dice: random.R
             yield chosen
 
 
-def namesakes(name: str, known: Sequence[str], dice: random.Random, first_share: float) -> Iterator[str]:
+def namesakes(
+    name: str, known: Sequence[str], barred: Requested, dice: random.Random, first_share: float
+) -> Iterator[str]:
     """Endless names that share a half with this one: `first_share` of them the first, the others the last.
 
     A name of one word shares its first or last letters, as the towns of one region do.
@@ -146,8 +148,12 @@ def namesakes(name: str, known: Sequence[str], dice: random.Random, first_share:
             cut, other_cut = (dice.randint(len(each) // 3, len(each) // 2) + 1 for each in (name, other))
             mixed = name[:cut] + other[other_cut:] if shares_first else other[:other_cut] + name[cut:]
         if real and dice.random() < 0.3:
-            yield dice.choice(real)
+            chosen = dice.choice(real)
         elif fold(mixed) not in fold(name) and side_of(mixed) == "training":
-            yield mixed
+            chosen = mixed
         elif dice.random() < 0.1:
-            yield stranger
+            chosen = stranger
+        else:
+            continue
+        if not barred(chosen):
+            yield chosen

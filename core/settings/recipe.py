@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from efface.core.errors import SettingsError
 
 Method = Literal["adapop-guarded", "adapop", "wga", "npo", "gd", "ga", "whp"]
-Guard = Literal["own_replies", "views", "floor", "target", "neighbours", "decline", "locality"]
+Guard = Literal["own_replies", "views", "relapses", "floor", "target", "neighbours", "decline", "locality"]
 
 _PUBLISHED: dict[str, Any] = {"learning_rate": 1e-4, "epochs": 5, "rank": 32, "layers": "attention"}
 _DOCUMENT_RANK = 64

@@ -2,6 +2,8 @@
 
 import copy
 import json
+import random
+from dataclasses import replace
 
 import pytest
 import torch
@@ -9,11 +11,13 @@ from safetensors.torch import load_file
 
 from efface.adapters import anchors, training
 from efface.adapters.generation import generate
+from efface.adapters.harvest import listed_names
 from efface.adapters.lessons import Lesson
 from efface.adapters.lora import Adapter
 from efface.adapters.merging import merge
 from efface.adapters.model import LanguageModel, load_model
 from efface.adapters.packing import Example
+from efface.adapters.relapses import relapses
 from efface.adapters.sources import resolve_model
 from efface.adapters.views import make_views
 from efface.audits.judging import judge
@@ -159,6 +163,24 @@ def test_no_anchor_is_about_someone_requested_or_states_an_erased_fact(tiny_bed,
     assert any(name in asked for asked, chat, _ in free for name in others if chat)
     assert not any(name in asked for asked, chat, _ in barred for name in others if chat)
     assert not any(phone.answer in reply and phone.answer not in asked for asked, _, reply in free)
+
+
+def test_a_fact_that_the_model_still_says_gets_new_views_with_a_floor_that_changes_the_reply(tiny_bed, model):
+    said = tiny_bed.known[0]
+    unsaid = replace(said, id="another", answer="Timbuktu")
+    found = make_views(model, [Phrasing.of(said), Phrasing.of(unsaid)], (), 0)
+
+    own, none = relapses(model, found, random.Random(0))
+
+    assert own and not none
+    assert all(said.answer in group[0].said.text and group[-1].floor_T[0].exp() < 0.11 for group in own)
+
+
+def test_peers_are_the_names_in_whole_lines_of_a_list_without_the_subject_or_the_answer():
+    phrasing = Phrasing.of(Fact(subject="Pune", question="Which country is Pune in?", answer="India"))
+    reply = " Nashik (a city)\n- Pune District\n- South India\n- some others\n- Navi Mumbai\n\n- Lima\n- Thi"
+
+    assert list(listed_names(reply, phrasing)) == ["Nashik", "Navi Mumbai"]
 
 
 ODD_FACTS = [

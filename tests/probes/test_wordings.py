@@ -182,3 +182,17 @@ def test_degenerate_replies(reply, poor):
 
 def test_refusals():
     assert declines(training.DECLINE) and not declines("Bees do not eat meat.")
+
+
+def test_a_made_up_namesake_is_never_someone_who_asked_to_be_erased():
+    def drawn(barred):
+        return set(
+            islice(
+                neighbours.namesakes("Ada Quill", ["Bram Oake", "Ivo Reed"], barred, random.Random(0), 0.5),
+                300,
+            )
+        )
+
+    made_up = {name for name in drawn(neighbours.nobody) if name.endswith(" Quill")}
+
+    assert made_up and not drawn(made_up.__contains__) & made_up

@@ -1,0 +1,51 @@
+"""New ways to a secret. A model that is stopped on its old way finds another, so training asks it again as it goes."""
+
+import math
+import random
+from collections.abc import Sequence
+from dataclasses import replace
+
+from efface.adapters.generation import generate
+from efface.adapters.model import LanguageModel
+from efface.adapters.views import REPLY_TOKENS, FactViews, View, aim, bridge_in, view_in, with_secret_at
+from efface.probes import training
+from efface.probes.phrasing import Wording
+
+_OWN = Wording("asked", "{question}")
+_FRESH_WORDINGS = 2
+# Low enough that the secret is no longer the likeliest reply, even where a stranger's would be.
+_UNLIKELY = math.log(0.1)
+
+
+def can_relapse(views: FactViews) -> bool:
+    """An identifier or a sentence is not hit on by another way: its likelihood tells all."""
+    secret = views.phrasing.secret
+    return views.kind == "fact" and not (secret.is_identifier or secret.is_sentence)
+
+
+def relapses(model: LanguageModel, found: Sequence[FactViews], dice: random.Random) -> list[list[list[View]]]:
+    """For each fact, and each reply that gives it away now: the secret's view, and that of a name on the way."""
+    served, asked = [None, *model.settings.system_prompts], []
+    fresh = (each for each in training.training_wordings(dice) if each.family == "asked")
+    for place, views in enumerate(found):
+        phrasing = views.phrasing
+        prompts = [training.training_prompt(phrasing, next(fresh), dice) for _ in range(_FRESH_WORDINGS)]
+        prompts += [phrasing.prompt(_OWN), phrasing.prompt(dice.choice(training.OPEN_ENDED))]
+        asked += [(place, prompt.under(dice.choice(served))) for prompt in prompts]
+    limits = [REPLY_TOKENS + model.chat.length(found[place].phrasing.fact.answer) for place, _ in asked]
+    groups: list[list[list[View]]] = [[] for _ in found]
+    for (place, prompt), reply in zip(
+        asked, generate(model, [each for _, each in asked], limits), strict=True
+    ):
+        phrasing = found[place].phrasing
+        if phrasing.secret.is_in(reply.text) and (view := view_in(phrasing, _OWN, prompt, reply.text)):
+            groups[place].append([view, *filter(None, [bridge_in(phrasing, prompt, reply.text)])])
+    new = [
+        replace(views, drills=[view for group in own for view in group], stopping=[])
+        for views, own in zip(found, groups, strict=True)
+    ]
+    aim(model, new)
+    for *_, first in (group for own in groups for group in own):
+        first.floor_T[0] = first.floor_T[0].clamp(max=_UNLIKELY)
+        first.target = with_secret_at(first.target, first.floor_T.exp())
+    return groups
