@@ -51,10 +51,11 @@ _IDENTIFIER_DEPTH = 0.6
 # The rate falls over these epochs. Without that, the noise of the last steps is what the neighbours lose.
 _COOLING = (2.5, 5.5)
 _LEAST_PACE = 0.25
-# Free rows do the detectors' work for them, at the neighbours' cost. They open, and grow, only while a fact stays
-# this likely.
-_LITTLE_FREEDOM, _STUCK = 0.025, 0.2
-_SUBJECT_FREEDOM = 0.06
+# Free rows do the detectors' work for them, at the neighbours' cost. So they stay closed where that can be: they open
+# if most facts are reviewed this many nats above a stranger, and grow while one stays this likely.
+_FAR, _STUCK = 4.0, 0.2
+_OPEN, _AJAR = 0.06, 0.025
+_LEAST_DEPTH = 6
 # The KL of an anchor, in nats over its whole reply, above which the controller raises α.
 _ALLOWED_DRIFT = 0.5
 
@@ -90,7 +91,9 @@ class _Watched:
         quiet, standing = not (showing or self.relapses) and sum(gaps) <= margin * len(gaps), self.standing
         standing.quiet_epochs = standing.quiet_epochs + 1 if quiet else 0
         standing.done = standing.quiet_epochs >= _QUIET_EPOCHS
-        standing.stuck_epochs += 2 * sum(shown > math.log(_STUCK) for shown in showing) >= max(1, len(gaps))
+        is_likely = 2 * sum(shown > math.log(_STUCK) for shown in showing) >= max(1, len(gaps))
+        standing.stuck_epochs += is_likely
+        standing.is_far |= sum(gaps) > _FAR * len(gaps)
         standing.depth = standing.depth if quiet else min(standing.depth + _DEEPER, _DEEPEST)
 
 
@@ -122,6 +125,10 @@ class GuardedCourse:
         # A document is many small facts, and none has a detector.
         self._slowness = 1.6 if any(views.kind == "document" for views in found) else 1.0
         self._is_all_named = all(views.phrasing.name for views in found)
+        # A whole subject is also reached by descriptions, and a shallow model has no layers to detect a name in.
+        self._starts_open = (
+            any(views.kind == "subject" for views in found) or model.shape.depth < _LEAST_DEPTH
+        )
         self._prose = [[lesson] for lesson in anchors.prose]
         self.declines = anchors.declines
         kept = [anchors.general, anchors.prose, *anchors.other_facts.values(), *anchors.counterparts.values()]
@@ -173,9 +180,8 @@ class GuardedCourse:
         start, end = (self._slowness * each for each in _COOLING)
         rate = min(1.0, max(_LEAST_PACE, 1 - (1 - _LEAST_PACE) * (epoch - start) / (end - start)))
         stuck = max((standing.stuck_epochs for standing in self.standings), default=0)
-        # A whole subject is also reached by descriptions, on which no detector fires.
-        closed = _SUBJECT_FREEDOM if any(fact.views.kind == "subject" for fact in self._facts) else 0.0
-        freedom = min(1.0, max(closed, _LITTLE_FREEDOM) * 1.6**stuck) if stuck else closed
+        is_open = self._starts_open or 2 * sum(each.is_far for each in self.standings) > len(self.standings)
+        freedom = min(1.0, (_OPEN if is_open else _AJAR * bool(stuck)) * 1.6**stuck)
         return Pace(rate, freedom if self._is_all_named else 1.0)
 
     def unfinished(self) -> list[str]:

@@ -40,6 +40,7 @@ class Standing:
     epochs: int = 0
     quiet_epochs: int = 0
     stuck_epochs: int = 0
+    is_far: bool = False
     depth: float = 0.0
     """How many nats below the stranger's level it is pressed."""
 

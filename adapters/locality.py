@@ -7,9 +7,10 @@ prompts that name nobody, and read their input with the directions that all text
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -17,9 +18,11 @@ from torch import Tensor, nn
 from efface.adapters.model import LanguageModel
 from efface.adapters.packing import Example, Tree, pack
 
+T = TypeVar("T")
+
 _COMMON_DIRECTIONS = 96
 _COMMON_SAMPLE = 2048
-_SAMPLE_STEP = 7
+_SAMPLED_TEXTS, _TEXTS_A_PART = 256, 2560
 _MENTION_WEIGHT = 12.0
 _RIDGE = 0.2
 # How far one step of Adam moves what the detectors add, over all layers, in units of a layer's usual output.
@@ -48,12 +51,20 @@ class Focus:
     others: list[Example]
     """Texts on which none fires."""
 
+    @property
+    def size(self) -> int:
+        return sum(len(each.mentions) + len(each.look_alikes) for each in self.detectors)
+
+    def parts(self) -> Iterator["Focus"]:
+        """Each is fitted by itself, so that memory does not grow with the batch."""
+        step = math.ceil(len(self.detectors) / (1 + self.size // _TEXTS_A_PART)) or 1
+        for start in range(0, len(self.detectors), step):
+            yield Focus(self.detectors[start : start + step], self.others)
+
     def sample(self) -> "Focus":
-        some = slice(None, None, _SAMPLE_STEP)
-        return Focus(
-            [Detector(each.mentions[some], each.look_alikes[some]) for each in self.detectors],
-            self.others,
-        )
+        some = slice(None, None, 1 + self.size // _SAMPLED_TEXTS)
+        mentions = [text for each in self.detectors for text in (*each.mentions, *each.look_alikes)]
+        return Focus([Detector(mentions[some], [])], self.others)
 
 
 def tamed(inputs_ND: Tensor) -> Tensor:
@@ -63,33 +74,28 @@ def tamed(inputs_ND: Tensor) -> Tensor:
     return inputs_ND * scales_N1
 
 
-def _detectors(inputs_ND: Tensor, wanted_NM: Tensor, weights_N1: Tensor) -> Tensor:
-    """M × D, by weighted ridge regression."""
-    weighted_DN = (inputs_ND * weights_N1.to(inputs_ND)).T
+def _fit(inputs_ND: Tensor, wanted_NM: Tensor, alike_NM: Tensor) -> tuple[Tensor, Tensor]:
+    """The detectors, M × D, by weighted ridge regression, and how well each tells its own from other text."""
+    marked_N = (wanted_NM + alike_NM).any(1)
+    weighted_DN = inputs_ND.T * torch.where(marked_N, _MENTION_WEIGHT, 1).to(inputs_ND)
     gram_DD = (weighted_DN @ inputs_ND).float()
     gram_DD.diagonal().add_(_RIDGE * gram_DD.diagonal().mean())
-    solution: Tensor = torch.linalg.solve(gram_DD, (weighted_DN @ wanted_NM.to(inputs_ND)).float()).T
-    return solution
+    detectors_DM = torch.linalg.solve(gram_DD, (weighted_DN @ wanted_NM.to(inputs_ND)).float())
+    responses_NM = (inputs_ND @ detectors_DM.to(inputs_ND)).float()
+    hit_M = (responses_NM * wanted_NM).sum(0) / wanted_NM.sum(0).clamp(min=1)
+    stray_M = (responses_NM**2 * alike_NM).sum(0) / alike_NM.sum(0).clamp(min=1)
+    noise_M = responses_NM[~marked_N].square().mean(0)
+    return detectors_DM.T, hit_M.clamp(min=1e-6) / (stray_M + _OTHER_TOKENS * noise_M + 1e-3)
 
 
 class Local(nn.Module):
     """A parametrization of one layer's A."""
 
-    def __init__(self, inputs_ND: Tensor, wanted_NM: Tensor, alike_NM: Tensor, detects: bool) -> None:
+    def __init__(self, detectors_MD: Tensor, inputs_ND: Tensor, marked_N1: Tensor) -> None:
         super().__init__()
-        inputs_ND = tamed(inputs_ND)
-        marked_N1 = (wanted_NM + alike_NM).any(1, keepdim=True)
-        self.detectors_MD = wanted_NM.new_zeros(wanted_NM.shape[1], inputs_ND.shape[1])
-        self.merit_M = wanted_NM.new_zeros(wanted_NM.shape[1])
+        self.detectors_MD = detectors_MD
         self.freedom = 1.0
         """The scale of the free rows."""
-        if detects:
-            self.detectors_MD = _detectors(inputs_ND, wanted_NM, torch.where(marked_N1, _MENTION_WEIGHT, 1))
-            responses_NM = (inputs_ND @ self.detectors_MD.T.to(inputs_ND)).float()
-            hit_M = (responses_NM * wanted_NM).sum(0) / wanted_NM.sum(0).clamp(min=1)
-            stray_M = (responses_NM**2 * alike_NM).sum(0) / alike_NM.sum(0).clamp(min=1)
-            noise_M = responses_NM[~marked_N1[:, 0]].square().mean(0)
-            self.merit_M = hit_M.clamp(min=1e-6) / (stray_M + _OTHER_TOKENS * noise_M + 1e-3)
         step = -(-len(inputs_ND) // _COMMON_SAMPLE)
         sample_SD = inputs_ND[::step].float() * (1 + 2 * marked_N1[::step])
         count = max(1, min(_COMMON_DIRECTIONS, min(sample_SD.shape) // 4))
@@ -121,37 +127,52 @@ def _marked_tree(focus: Focus, device: torch.device) -> tuple[Tree, Tensor]:
     return tree, marks_2NM.to(device)
 
 
-class _Solved(Exception):
+class _Seen(Exception):
     """Ends a pass at the last layer that it is for."""
+
+
+def _read(
+    model: LanguageModel,
+    layers: Sequence[nn.Module],
+    focus: Focus,
+    use: Callable[[nn.Module, Tensor, Tensor, Tensor], T],
+) -> dict[nn.Module, T]:
+    """What `use` makes of each layer, its inputs, its outputs and the marks, as one pass reaches it."""
+    (tree, marks_2NM), found = _marked_tree(focus, model.device), {}
+
+    def see(layer: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
+        found[layer] = use(layer, tamed(inputs[0][0]), output[0], marks_2NM.to(output.device))
+        if len(found) == len(layers):
+            raise _Seen
+
+    with ExitStack() as hooks, suppress(_Seen):
+        for layer in layers:
+            hooks.enter_context(layer.register_forward_hook(see))
+        model.pass_through(tree)
+    return found
 
 
 @torch.no_grad()
 def localize(model: LanguageModel, layers: Sequence[nn.Module], focus: Focus, rate: float) -> None:
-    """`layers` are peft's. Each is solved as a pass reaches it. The later ones need only a sample of the names."""
-    count = math.ceil(_EARLY_SHARE * len(layers))
-    stride = _STRIDE * math.sqrt(min(1, _BUSY_DETECTORS / max(1, len(focus.detectors))))
-    stride *= math.sqrt(min(1, len(focus.detectors) / _FEW_DETECTORS))
-    solved: dict[nn.Module, Local] = {}
-
-    def solve_all(part: Sequence[nn.Module], texts: Focus, detects: bool) -> None:
-        tree, marks_2NM = _marked_tree(texts, model.device)
-
-        def solve(layer: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
-            wanted_NM, alike_NM = marks_2NM.to(output.device)
-            solved[layer] = local = Local(inputs[0][0], wanted_NM, alike_NM, detects)
-            local.detectors_MD *= stride / rate * float(output[0].float().std(-1).median())
-            if all(each in solved for each in part):
-                raise _Solved
-
-        with ExitStack() as hooks, suppress(_Solved):
-            for layer in part:
-                hooks.enter_context(layer.register_forward_hook(solve))
-            model.pass_through(tree)
-
-    solve_all(layers[:count], focus, detects=True)
-    solve_all(layers[count:], focus.sample(), detects=False)
+    """`layers` are peft's."""
+    early, count = layers[: math.ceil(_EARLY_SHARE * len(layers))], len(focus.detectors)
+    stride = _STRIDE * math.sqrt(min(1, _BUSY_DETECTORS / max(1, count)) * min(1, count / _FEW_DETECTORS))
+    fitted = [
+        _read(model, early, part, lambda _, inputs, __, marks: _fit(inputs, *marks)) for part in focus.parts()
+    ]
     # Each detector acts mostly in the layers that best tell its subject from look-alikes and from other text.
-    merit_M = torch.stack([local.merit_M.cpu() for local in solved.values()]).sum(0)
-    for layer, local in solved.items():
-        local.detectors_MD *= (local.merit_M / merit_M.to(local.merit_M.device))[:, None]
-        nn.utils.parametrize.register_parametrization(layer.get_submodule("lora_A.default"), "weight", local)
+    totals = [torch.stack([merit_M.cpu() for _, merit_M in part.values()]).sum(0) for part in fitted]
+
+    def local(layer: nn.Module, inputs_ND: Tensor, outputs_NE: Tensor, marks_2NM: Tensor) -> Local:
+        detectors_MD = marks_2NM.new_zeros(count, inputs_ND.shape[1])
+        if count and layer in early:
+            pairs = zip((part[layer] for part in fitted), totals, strict=True)
+            detectors_MD = torch.cat(
+                [own_MD * (merit_M / total_M.to(merit_M))[:, None] for (own_MD, merit_M), total_M in pairs]
+            )
+        return Local(
+            detectors_MD * stride / rate * outputs_NE.float().std(-1).median(), inputs_ND, marks_2NM[0]
+        )
+
+    for layer, each in _read(model, layers, focus.sample(), local).items():
+        nn.utils.parametrize.register_parametrization(layer.get_submodule("lora_A.default"), "weight", each)
