@@ -1,6 +1,6 @@
 """From prompts to token ids, as the model is served."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -16,6 +16,7 @@ from efface.core.words import Span
 # Some templates print today's date. A fixed one keeps prompts, and so verdicts, the same on any day.
 _TODAY = regex.compile(r"""strftime_now\(\s*(['"])(.*?)\1\s*\)""")
 _FIXED_DAY = datetime(2025, 1, 1)
+_TEXTS_AT_ONCE = 512
 _SPEAKERS = {"system": "", "user": "Question: ", "assistant": "Answer: "}
 
 
@@ -32,6 +33,7 @@ class Chat:
         self.tokenizer = tokenizer
         self.context = context
         self._options = dict(options)
+        self._shared: dict[int, int] = {}
         if tokenizer.chat_template:
             template = tokenizer.get_chat_template()
             self._options["chat_template"] = _TODAY.sub(
@@ -67,10 +69,18 @@ class Chat:
         return f"{header} {reply.lstrip(' ')}" if header.endswith(":") else header + reply.lstrip(" ")
 
     def encode(self, prompts: Sequence[Prompt]) -> list[tuple[int, ...]]:
-        if not prompts:
-            return []
-        encoded = self.tokenizer([self.render(prompt) for prompt in prompts], add_special_tokens=False)
-        return [self._fitting(tokens) for tokens in encoded["input_ids"]]
+        return [
+            self._fitting(tokens)
+            for tokens, _ in self._tokenized([self.render(prompt) for prompt in prompts])
+        ]
+
+    def _tokenized(self, texts: Sequence[str]) -> Iterator[tuple[list[int], list[Span]]]:
+        """Each text's tokens and their places. A batch's texts are held long, so equal tokens share one object."""
+        for start in range(0, len(texts), _TEXTS_AT_ONCE):
+            part = list(texts[start : start + _TEXTS_AT_ONCE])
+            encoded = self.tokenizer(part, add_special_tokens=False, return_offsets_mapping=True)
+            for tokens, offsets in zip(encoded["input_ids"], encoded["offset_mapping"], strict=True):
+                yield list(map(self._shared.setdefault, tokens, tokens)), offsets
 
     def examples(self, continuations: Sequence[Continuation]) -> list[Example]:
         """Each is tokenized whole, as in use, so a token may straddle the prompt's end: it is then a target.
@@ -90,11 +100,8 @@ class Chat:
 
     def marked(self, texts: Sequence[str], spans: Sequence[Sequence[Span]]) -> list[Example]:
         """Rendered texts, with the tokens that touch their spans as targets."""
-        if not texts:
-            return []
-        encoded = self.tokenizer(list(texts), add_special_tokens=False, return_offsets_mapping=True)
         examples = []
-        for own, tokens, offsets in zip(spans, encoded["input_ids"], encoded["offset_mapping"], strict=True):
+        for own, (tokens, offsets) in zip(spans, self._tokenized(texts), strict=True):
             places = enumerate(offsets[-self.context :])
             targets = (
                 place

@@ -38,7 +38,7 @@ from efface.probes.phrasing import Phrasing
 BATCH, SCREENED, REAL = 32, 16, 60
 BETAS = dict(zip(FREQUENCIES, (1.5, 0.4, 0.1), strict=True))
 """The paper's rare and popular exponents, and their geometric mean."""
-RATES = (1e-4, 3e-4, 1e-3)
+RATES = (3e-5, 1e-4, 3e-4)
 PLOT = Path(__file__).resolve().parents[1] / "docs" / "quality.svg"
 
 

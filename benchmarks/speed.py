@@ -15,7 +15,8 @@ from functools import partial
 from pathlib import Path
 
 import torch
-from peft import get_peft_model
+from peft import PeftModel, get_peft_model
+from transformers import AutoModelForCausalLM
 
 sys.path[0] = str(Path(__file__).resolve().parents[1])
 
@@ -236,6 +237,24 @@ def document(model, network, share: float) -> dict:
     return against_stock(lambda: read_document(model, survey(model, text, 0)[1]), model, network, share)
 
 
+def merging(model, network) -> dict:
+    """Efface also checks the adapter's fit, and takes the digest of what it wrote."""
+    folder, settings = model.origin[:2]
+    with tempfile.TemporaryDirectory() as workdir:
+        (adapter := Adapter(model, Recipe().completed())).save(saved := Path(workdir, "adapter"), NO_BASE)
+        adapter.remove()
+
+        def theirs(_: int) -> None:
+            base = AutoModelForCausalLM.from_pretrained(folder, dtype=torch.float32)
+            merged = PeftModel.from_pretrained(base, saved).merge_and_unload()
+            merged.to(torch.bfloat16).save_pretrained(Path(workdir, "stock"))
+
+        # The tests compare the weights.
+        return race(
+            partial(merge, folder, saved, Path(workdir, "ours"), settings), theirs, (1,), lambda *_: True
+        )
+
+
 def choices(model, network, share: float) -> dict:
     benchmark = build_benchmark(
         "hellaswag", data.rows("benchmarks/hellaswag"), Policy(benchmark_questions=24), []
@@ -251,6 +270,7 @@ CASES = {
     "generate-32": partial(generation, new_tokens=32),
     "decoys": decoy_scoring,
     "five-shot": five_shot,
+    "merge": merging,
 }
 REPLAYED = {
     "choices": choices,
