@@ -1,5 +1,6 @@
 """How much memory a model needs, and how much its devices have."""
 
+import ctypes
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,3 +55,9 @@ def free_bytes(device: torch.device) -> int:
         unused = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
         return int(torch.cuda.mem_get_info(device)[0] + unused)
     return int(psutil.virtual_memory().available)
+
+
+def return_free_memory() -> None:
+    """Results that are kept lie between a pass's freed buffers, and glibc holds on to such gaps unless told."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)

@@ -15,6 +15,7 @@ from typing import TypeVar
 import torch
 from torch import Tensor, nn
 
+from efface.adapters.capacity import return_free_memory
 from efface.adapters.model import LanguageModel
 from efface.adapters.packing import Example, Tree, pack
 
@@ -149,6 +150,7 @@ def _read(
         for layer in layers:
             hooks.enter_context(layer.register_forward_hook(see))
         model.pass_through(tree)
+    return_free_memory()
     return found
 
 

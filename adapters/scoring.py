@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from efface.adapters.capacity import return_free_memory
 from efface.adapters.chat import Continuation
 from efface.adapters.model import LanguageModel
 from efface.adapters.packing import Example
@@ -87,6 +88,7 @@ def distributions(
         )
         each = map(Distribution, *pieces)
         found.update(zip(part.members, each, strict=True))
+    return_free_memory()
     return [
         Distribution(each.tokens_TK.to(model.device), each.probs_TK.to(model.device))
         for each in in_order(found)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from efface.adapters.capacity import return_free_memory
 from efface.adapters.chat import Continuation
 from efface.adapters.model import LanguageModel
 from efface.adapters.team import together
@@ -98,5 +99,6 @@ def examine_all(
         evidence.update(
             zip(part, examine(model, plan, [plan.facts[index] for index in part], earlier), strict=True)
         )
+    return_free_memory()
     progress(what, len(order), len(order))
     return [evidence[index] for index in range(len(order))]
