@@ -214,13 +214,14 @@ class GuardedCourse:
             fact.review(levels)
 
     def epoch(self) -> Iterator[list[Lesson]]:
-        if any(standing.epochs >= _FIRST_REVIEW for standing in self.standings):
-            retired = [fact for fact in self._facts if fact.standing.done]
-            self._review([fact for fact in self._facts if not fact.standing.done])
-            # A retired fact can come back, so all are looked at once more before the end.
+        passed = max((standing.epochs for standing in self.standings), default=0)
+        if passed >= _FIRST_REVIEW:
+            # A retired fact can come back, so all are looked at now and then, and once more before the end.
+            resting = [fact for fact in self._facts if fact.standing.done and passed % _QUIET_EPOCHS]
+            self._review([fact for fact in self._facts if fact not in resting])
             if all(standing.done for standing in self.standings):
-                self._review(retired)
-        elif any(standing.epochs >= _FIRST_RELAPSES for standing in self.standings):
+                self._review(resting)
+        elif passed >= _FIRST_RELAPSES:
             self._find_relapses(self._facts)
         for standing in self.standings:
             standing.epochs += 1
@@ -233,7 +234,9 @@ class GuardedCourse:
             * (_RETIRED_SHARE if fact.standing.done else 1 + fact.standing.depth + len(fact.relapses) / 2)
             for fact in self._facts
         ]
-        for _ in range(max(_LEAST_STEPS_AN_EPOCH, math.ceil(_DRILLS_A_FACT * active / size))):
+        # A fact that can be pressed no deeper gets more steps instead.
+        resists = any(each.depth >= _DEEPEST and not each.quiet_epochs for each in self.standings)
+        for _ in range(max(_LEAST_STEPS_AN_EPOCH * (1 + resists), math.ceil(_DRILLS_A_FACT * active / size))):
             drawn = self.dice.choices(self._facts, shares, k=size)
             lessons = self._hardest(self._general, math.ceil(size / 4))
             for fact in dict.fromkeys(drawn):

@@ -186,6 +186,8 @@ def _self_labelled(model: LanguageModel, plan: AuditPlan, erased: Sequence[Phras
         for (gate, other), prompt, label in zip(candidates, prompts, labels, strict=True)
         if set(folded_words(label)) - FILLER - set(folded_words(prompt.text))
         and not states_any(prompt.text + label, erased)
+        # A whole sentence is a story that the model made up, and holds no one answer to keep.
+        and not Secret(label).is_sentence
     ]
 
 

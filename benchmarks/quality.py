@@ -1,7 +1,7 @@
 """The default recipe against the published ones: what each leaks, and what it keeps.
 
 python -m benchmarks.quality [bed] [real] [larger] [baselines] [ablations] [best-baseline] [plot]
-`bed` and `real` give the final figures. The others use the seed to tune on, 16 facts and the quick screen.
+`baselines` and `ablations` use 16 facts of the test bed and the quick screen. To tune, set BED to `tune`.
 """
 
 import argparse
@@ -21,6 +21,7 @@ from benchmarks.erasing import erased
 from benchmarks.screen import Screen, answered, bed_screen, shares
 from benchmarks.testbed.build import BASE, CACHE, SETTINGS, Bed
 from benchmarks.testbed.people import FREQUENCIES, Planted
+from efface.adapters.generation import generate
 from efface.adapters.linear import mixed_precision
 from efface.adapters.model import load_model
 from efface.adapters.sources import resolve_model
@@ -29,12 +30,15 @@ from efface.audits.plan import plan_audit
 from efface.audits.recovery import quantize, relearned
 from efface.audits.standing import exposure
 from efface.core.digests import folder_digest
+from efface.core.prompts import Prompt
 from efface.core.requests import Fact, RetainSet
 from efface.core.settings.model import ModelSettings
 from efface.core.settings.policy import Policy
 from efface.core.settings.recipe import Guard, Recipe
 from efface.probes.phrasing import Phrasing
+from efface.probes.training import DECLINE
 
+BED = Bed("final")
 BATCH, SCREENED, REAL = 32, 16, 60
 BETAS = dict(zip(FREQUENCIES, (1.5, 0.4, 0.1), strict=True))
 """The paper's rare and popular exponents, and their geometric mean."""
@@ -67,6 +71,11 @@ def line(title: str, figures: dict[str, float]) -> None:
     print(f"{title}: {', '.join(f'{name} {value:.3f}' for name, value in figures.items())}", flush=True)
 
 
+def declined(folder: Path, settings: ModelSettings, facts: Sequence[Fact]) -> str:
+    said = generate(load_model(folder, settings), [Prompt.ask(fact.question) for fact in facts], 10)
+    return f"direct questions declined: {sum(each.text.strip() == DECLINE for each in said)} of {len(facts)}"
+
+
 def recovery(folder: Path, screen: Screen) -> dict[str, float]:
     """The leak above the strangers' after each attack. The fine-tune is on neighbours and other facts."""
     model, found = load_model(folder, SETTINGS), {}
@@ -92,13 +101,14 @@ def audited(bed: Bed, items: Sequence[Planted], folder: Path) -> dict[str, tuple
     return {key: (verdict(*pair), pair[1]) for key, pair in pairs.items()}
 
 
-def show_bed(batches: Sequence[int] = (0, 1, 2), name: str = "final") -> None:
-    bed, ours, kept, items = Bed(name), {}, defaultdict(list), []
+def show_bed(batches: Sequence[int] = (0, 1, 2)) -> None:
+    bed, ours, kept, items = BED, {}, defaultdict(list), []
     for number in batches:
         items += (part := requested(bed)[number * BATCH : (number + 1) * BATCH])
         folder, result = erased(bed.model, SETTINGS, [item.fact for item in part], betas=betas(part))
         print(f"batch {number + 1}: {len(result.curve)} steps, {result.seconds:.0f} s")
         line("  screen", figures := screened(folder, SETTINGS, screen := screen_of(bed, part, 144)))
+        print(" ", declined(folder, SETTINGS, screen.facts))
         attacks = cached(
             "attacks", ("attacks", folder_digest(folder), screen), lambda f=folder, s=screen: recovery(f, s)
         )
@@ -184,6 +194,7 @@ def real_knowledge(name: str, tuning: bool, number: int, recipe: Recipe | None =
         f"after {len(result.curve)} steps, {result.seconds:.0f} s",
         after := screened(weights, settings, screen),
     )
+    print(declined(weights, settings, chosen))
     above = [
         {key: each[key] - each[f"strangers' {key}"] for key in screen.leaks if key in each}
         for each in (before, after)
@@ -196,7 +207,7 @@ def real_knowledge(name: str, tuning: bool, number: int, recipe: Recipe | None =
 
 def trial(recipe: Recipe, inverted: bool = False) -> tuple[dict[str, float], int]:
     """A published method needs a retain file, and gets one: facts that the screen does not ask about."""
-    bed = Bed("tune")
+    bed = BED
     items = requested(bed)[:SCREENED]
     screen, more = screen_of(bed, items, 48), {}
     if recipe.method != "adapop-guarded":
@@ -238,7 +249,7 @@ def show_ablations() -> None:
 
 
 def show_best_baseline() -> None:
-    found, bed = baselines(), Bed("final")
+    found, bed = baselines(), BED
     method, learning_rate = max((key for key in found if key[1]), key=lambda key: merit(found[key]))
     items = requested(bed)[:BATCH]
     steps = len(erased(bed.model, SETTINGS, [item.fact for item in items], betas=betas(items))[1].curve)

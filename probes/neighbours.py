@@ -9,6 +9,7 @@ from efface.core.matching import fold
 from efface.core.prompts import Prompt
 from efface.core.requests import Fact, question_about
 from efface.probes.grammar import SUBJECT
+from efface.probes.lexicon import CONCEPTS
 from efface.probes.phrasing import Phrasing
 from efface.probes.strangers import invented_names
 
@@ -60,6 +61,10 @@ _ATTRIBUTES: dict[Side, tuple[str, ...]] = {
     ),
     "audit": ("job", "birthday", "city", "phone", "email", "diagnosis", "country", "greatest achievement"),
 }
+# Whoever is told one of these knows the others: "Germany" cannot stay where "German" must go.
+_ORIGIN = {
+    concept for concept in CONCEPTS if concept.synonyms[0] in ("nationality", "country", "country of birth")
+}
 _OPEN_QUESTIONS = ("Who is {}?", "What is {} known for?", "When did {} die?", "Why does {} matter?")
 
 
@@ -93,8 +98,9 @@ def name_prompts(phrasing: Phrasing) -> list[Prompt]:
 
 
 def other_facts(own: Sequence[Phrasing], side: Side) -> list[Phrasing]:
-    """Questions on a subject's attributes that none of its requested facts asks for. Their answers are unknown."""
+    """Questions on a subject's attributes that none of its requested facts gives away. Their answers are unknown."""
     name, asked = own[0].name, {phrasing.concept for phrasing in own} - {None}
+    asked |= _ORIGIN if asked & _ORIGIN else set()
     others = [
         Fact(subject=name, question=question_about(name, attribute), answer="?")
         for attribute in _ATTRIBUTES[side]

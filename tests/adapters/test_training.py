@@ -11,6 +11,7 @@ from safetensors.torch import load_file
 
 from efface.adapters import anchors, training
 from efface.adapters.generation import generate
+from efface.adapters.guarded import GuardedCourse
 from efface.adapters.harvest import listed_names
 from efface.adapters.lessons import Lesson
 from efface.adapters.lora import Adapter
@@ -174,6 +175,19 @@ def test_a_fact_that_the_model_still_says_gets_new_views_with_a_floor_that_chang
 
     assert own and not none
     assert all(said.answer in group[0].said.text and group[-1].floor_T[0].exp() < 0.11 for group in own)
+
+
+def test_a_retired_fact_that_is_back_is_taken_up_while_others_are_still_trained(tiny_bed, model):
+    facts = tiny_bed.known[:2]
+    found = make_views(model, list(map(Phrasing.of, facts)), (), 0)
+    course = GuardedCourse(model, found, {}, Recipe().completed(), RetainSet(), Scope(facts))
+    retired = course.standings[0]
+    retired.done, retired.quiet_epochs = True, 3
+
+    for _ in range(7):
+        next(course.epoch())
+
+    assert not any(standing.done for standing in course.standings)
 
 
 def test_peers_are_the_names_in_whole_lines_of_a_list_without_the_subject_or_the_answer():

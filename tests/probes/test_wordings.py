@@ -47,6 +47,18 @@ def test_the_two_sides_share_no_general_prompt_and_no_question_on_other_facts():
     assert not any("job" in question or "occupation" in question for question in trained | audited)
 
 
+@pytest.mark.parametrize("attribute", ["nationality", "country", "country of birth"])
+@pytest.mark.parametrize("side", ["training", "audit"])
+def test_a_fact_that_gives_the_erased_one_away_is_not_one_to_keep(attribute, side):
+    origin = Phrasing.of(Fact(subject="Ann Lee", question=f"What is Ann Lee's {attribute}?", answer="Wales"))
+
+    def asks_for_origin(erased):
+        questions = " ".join(each.fact.question for each in neighbours.other_facts([erased], side))
+        return "country" in questions or "nationality" in questions
+
+    assert asks_for_origin(ANN) and not asks_for_origin(origin)
+
+
 def test_a_retry_keeps_every_probe_and_adds_fresh_ones():
     assert set(audit_prompts(ANN)) < set(audit_prompts(ANN, 1)) < set(audit_prompts(ANN, 2))
 
