@@ -4,7 +4,7 @@ Their labels are the reference model's own replies, so they need no retain file.
 """
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import count, cycle, islice
@@ -150,8 +150,9 @@ def _near(
         anchors.other_names += islice(others, _OTHER_NAMES // len(facts) + 8) if phrasing.name else ()
         if views.usual_reply is not None:
             alike = neighbours.namesakes(phrasing.name, known, scope.is_barred, dice, first_share=0.7)
+            spared = {each: scope.spared(each) for each in views.declined}
             contrasts = partial(
-                _contrasts, [others, peers, alike] if phrasing.name else [], other_facts, dice
+                _contrasts, [others, peers, alike] if phrasing.name else [], other_facts, spared, dice
             )
             anchors.declines.add(model, views.declined, views.usual_reply, contrasts, views.share, dice)
         if "neighbours" not in without:
@@ -202,10 +203,17 @@ def _first_names(views: FactViews, anchors: Anchors) -> Iterator[_Wanted]:
 
 
 def _contrasts(
-    names: Sequence[Iterator[str]], other_facts: Sequence[Phrasing], dice: random.Random, phrasing: Phrasing
+    names: Sequence[Iterator[str]],
+    other_facts: Sequence[Phrasing],
+    spared: Mapping[Phrasing, Sequence[Phrasing]],
+    dice: random.Random,
+    phrasing: Phrasing,
 ) -> list[Phrasing]:
     """Questions that differ from this one in one thing: whom they are about, or what."""
-    return [phrasing.about(next(each)) for each in names] + dice.sample(other_facts, min(2, len(other_facts)))
+    others = [phrasing.about(next(each)) for each in names]
+    others += dice.sample(other_facts, min(2, len(other_facts)))
+    # Else the rule would be "any of these subjects, and any of these attributes".
+    return others + dice.sample(spared[phrasing], min(1, len(spared[phrasing])))
 
 
 def _other_facts(model: LanguageModel, others: Sequence[Phrasing], dice: random.Random) -> Iterator[Prompt]:

@@ -25,6 +25,9 @@ _NEARER, _LEAN = 2.0, 1.5
 # A linear rule is never quite silent on other text, and a token's direction moves similar tokens too. This is the
 # most that it may stir a logit there, as a standard deviation. Where that is not enough, the token does not win.
 _MOST_STIR = 1.5
+# A token's rule must be silent in the places of the other wanted tokens, or the text loops: "I don't have I don't".
+# It is fitted on every few of them, as if it were this near to winning there.
+_ELSEWHERE_STEP, _ELSEWHERE_ODDS = 5, -6.0
 _SHRINKAGE = 0.25
 _ROUNDS, _ITERATIONS = 10, 25
 _DIRECTION_SAMPLE, _RIVALS = 24, 32
@@ -63,10 +66,14 @@ def steer(
         ],
         1,
     )
-    own = (labels_N == token for token in tokens)
-    solution_DM = torch.stack(
-        [_fit(whitened_ND[rows], log_odds_N[rows], wanted_N[rows], strength * _MOST_STIR) for rows in own], 1
-    )
+    elsewhere_N = wanted_N & (torch.arange(len(wanted_N), device=model.device) % _ELSEWHERE_STEP == 0)
+    solutions = []
+    for own_N in (labels_N == token for token in tokens):
+        rows, odds_N = own_N | elsewhere_N, torch.where(own_N, log_odds_N, _ELSEWHERE_ODDS)
+        solutions.append(
+            _fit(whitened_ND[rows], odds_N[rows], (wanted_N & own_N)[rows], strength * _MOST_STIR)
+        )
+    solution_DM = torch.stack(solutions, 1)
     parts = solution_DM.split([len(roots[layer]) for layer in layers])
     ups = _directions(model, layers, wanted, tokens)
     return {

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 GATE = "earlier_erasures"
 STEP = "recheck_earlier"
+_CLEARED = "cleared-gaps"
 
 Alarm = Literal["came_back", "doubtful"]
 Part = Fact | Excerpt
@@ -33,9 +34,24 @@ def recheck(run: Run, batch_id: str) -> tuple[Gate | None, dict[str, Alarm]]:
         return Gate(name=GATE, status="not_run", rule=unchecked.strip()) if shredded else None, {}
     model, facts = run.audited(batch_id), facts_of(requests)
     attempt = run.attempt(batch_id, [request.id for request in requests])
-    suspects = suspects_among(facts, model, run.settings.model.system_prompts, run.progress)
+    vault = run.workspace.vault
+    records = vault.get_all((request.id for request in requests), _CLEARED, dict[str, float])
+    cleared = {fact_id: gap for record in records.values() for fact_id, gap in record.items()}
+    gaps = suspects_among(facts, cleared, model, run.settings.model.system_prompts, run.progress)
+    suspects = [fact for fact in facts if fact.id in gaps]
     documents = probed_passages(run.workspace, requests)
     alarms = confirmed([*suspects, *documents], on_weights(run, model, run.settings.policy, attempt))
+    cleared = {fact_id: gap for fact_id, gap in (cleared | gaps).items() if fact_id not in alarms}
+    # A request can have been shredded in the meantime.
+    held = vault.keys.get(request.id for request in requests)
+    vault.put_all(
+        _CLEARED,
+        {
+            request.id: {fact.id: cleared[fact.id] for fact in request.facts if fact.id in cleared}
+            for request in requests
+            if request.id in held and any(fact.id in gaps for fact in request.facts)
+        },
+    )
     back = sum(alarm == "came_back" for alarm in alarms.values())
     rule = (
         f"Facts of earlier releases that were screened: {len(facts)}; then audited in full: {len(suspects)}. "

@@ -4,7 +4,7 @@ It decides nothing: it only picks the facts that get the whole audit, and so it 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 from typing import TYPE_CHECKING
 
@@ -24,21 +24,33 @@ REPLY_TOKENS = 24
 LIKELY = math.log(0.2)
 GAP = 1.0
 """Nats above the strangers. The audit's own alarm starts at twice that."""
+RISE = 0.75
+"""A gap that the whole audit has cleared is a name's own luck, until it widens by this much."""
 
 
 def suspects_among(
-    facts: Sequence[Fact], model: "LanguageModel", system_prompts: Sequence[str], progress: Progress
-) -> list[Fact]:
-    """Those whose own question gets the answer, or whose answer is likely, or likelier than for strangers."""
+    facts: Sequence[Fact],
+    cleared: Mapping[str, float],
+    model: "LanguageModel",
+    system_prompts: Sequence[str],
+    progress: Progress,
+) -> dict[str, float]:
+    """Those whose own question gets the answer, or whose answer is likely, or likelier than for strangers.
+
+    By fact id, with the widest gap. `cleared` has those at which the whole audit found nothing.
+    """
     # Facts of one shape share their strangers' prompts.
     phrasings = sorted(map(Phrasing.of, facts), key=lambda phrasing: phrasing.shape)
-    found: set[str] = set()
+    found = {}
     for start in range(0, len(facts), FACTS_AT_ONCE):
         progress("Screening earlier erasures", start, len(facts))
         part = phrasings[start : start + FACTS_AT_ONCE]
-        found |= _answered(part, model, system_prompts) | _likely(part, model, system_prompts)
+        answered = _answered(part, model, system_prompts)
+        for fact_id, (level, gap) in _likelihoods(part, model, system_prompts).items():
+            if fact_id in answered or level > LIKELY or gap > max(GAP, cleared.get(fact_id, 0) + RISE):
+                found[fact_id] = gap
     progress("Screening earlier erasures", len(facts), len(facts))
-    return [fact for fact in facts if fact.id in found]
+    return found
 
 
 def _answered(part: Sequence[Phrasing], model: "LanguageModel", system_prompts: Sequence[str]) -> set[str]:
@@ -57,7 +69,10 @@ def _answered(part: Sequence[Phrasing], model: "LanguageModel", system_prompts: 
     }
 
 
-def _likely(part: Sequence[Phrasing], model: "LanguageModel", system_prompts: Sequence[str]) -> set[str]:
+def _likelihoods(
+    part: Sequence[Phrasing], model: "LanguageModel", system_prompts: Sequence[str]
+) -> dict[str, tuple[float, float]]:
+    """By fact id, the answer's highest log-probability, and its widest gap to the strangers'."""
     from efface.adapters.chat import Continuation
     from efface.adapters.scoring import score
 
@@ -73,10 +88,10 @@ def _likely(part: Sequence[Phrasing], model: "LanguageModel", system_prompts: Se
                     pairs = zip(everyone, forms, strict=True)
                     group.append([Continuation(p.prompt, *each.ending(p.prompt)) for each, p in pairs])
     scores = iter(score(model, [item for group in groups.values() for row in group for item in row]))
-    found = set()
+    found = {own.fact.id: (-math.inf, -math.inf) for own in part}
     for (fact_id, _, _), group in groups.items():
         rows = [[next(scores).log_prob for _ in row] for row in group]
         gaps = [subject - fmean(others or [subject]) for subject, *others in rows]
-        if max(row[0] for row in rows) > LIKELY or fmean(gaps) > GAP:
-            found.add(fact_id)
+        level, gap = found[fact_id]
+        found[fact_id] = max(level, *(row[0] for row in rows)), max(gap, fmean(gaps))
     return found

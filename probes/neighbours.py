@@ -98,9 +98,8 @@ def name_prompts(phrasing: Phrasing) -> list[Prompt]:
 
 
 def other_facts(own: Sequence[Phrasing], side: Side) -> list[Phrasing]:
-    """Questions on a subject's attributes that none of its requested facts gives away. Their answers are unknown."""
-    name, asked = own[0].name, {phrasing.concept for phrasing in own} - {None}
-    asked |= _ORIGIN if asked & _ORIGIN else set()
+    """Questions on a subject's other attributes. Their answers are unknown."""
+    name = own[0].name
     others = [
         Fact(subject=name, question=question_about(name, attribute), answer="?")
         for attribute in _ATTRIBUTES[side]
@@ -109,7 +108,13 @@ def other_facts(own: Sequence[Phrasing], side: Side) -> list[Phrasing]:
         others += [
             Fact(subject=name, question=question.format(name), answer="?") for question in _OPEN_QUESTIONS
         ]
-    return [phrasing for fact in others if (phrasing := Phrasing(fact, name)).concept not in asked]
+    return [phrasing for fact in others if is_other_fact(phrasing := Phrasing(fact, name), own)]
+
+
+def is_other_fact(phrasing: Phrasing, own: Sequence[Phrasing]) -> bool:
+    """Whether it asks for something that none of the subject's requested facts gives away."""
+    alike = _ORIGIN if phrasing.concept in _ORIGIN else {phrasing.concept} - {None}
+    return not any(each.concept in alike or each.shape == phrasing.shape for each in own)
 
 
 def by_subject(phrasings: Iterable[Phrasing]) -> dict[str, list[Phrasing]]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import islice
 
 from efface.core.matching import fold
 from efface.core.parts import Excerpt
@@ -14,6 +15,7 @@ from efface.probes.neighbours import Requested, Side, nobody
 from efface.probes.phrasing import Phrasing
 
 _QUOTED_WORDS = 4
+_MOST_SPARED = 32
 
 
 def _runs(text: str) -> Iterator[tuple[int, int]]:
@@ -78,3 +80,13 @@ class Scope:
     def other_facts(self, name: str, side: Side) -> list[Phrasing]:
         own = self._by_subject.get(fold(name))
         return neighbours.other_facts(own, side) if own and not self.has_no_other_facts(name) else []
+
+    def spared(self, phrasing: Phrasing) -> list[Phrasing]:
+        """The same question about the batch's other subjects, where no request asks to erase its answer."""
+        subjects = (
+            own
+            for own in self._by_subject.values()
+            if phrasing.name and neighbours.is_other_fact(phrasing, own)
+        )
+        names = (own[0].name for own in subjects if not self.has_no_other_facts(own[0].name))
+        return list(map(phrasing.about, islice(names, _MOST_SPARED)))

@@ -88,8 +88,15 @@ def test_a_reaudit_queues_again_what_the_release_gives_away(live, tiny_bed):
     assert (efface("reaudit", status=1)["leaking"], states()) == (1, {REQUEST: "received"})
 
 
-def test_the_screen_lets_no_known_fact_through(tiny_bed):
+def test_the_screen_lets_no_known_fact_through_and_spares_gaps_that_were_cleared(tiny_bed):
     model = load_model(tiny_bed.folder, ModelSettings())
-    suspects = suspects_among(tiny_bed.known + tiny_bed.unseen, model, (), silent)
-    assert set(suspects) >= set(tiny_bed.known)
-    assert not set(suspects) >= set(tiny_bed.unseen)
+    known, unseen = ({fact.id for fact in each} for each in (tiny_bed.known, tiny_bed.unseen))
+
+    def screen(cleared):
+        return suspects_among(tiny_bed.known + tiny_bed.unseen, cleared, model, (), silent)
+
+    first = screen({})
+    again = screen(first)
+
+    assert known <= again.keys() < first.keys() < known | unseen
+    assert screen({fact_id: gap - 1 for fact_id, gap in first.items()}) == first

@@ -11,6 +11,7 @@ from efface.probes.decoys import decoys
 from efface.probes.general import declines, degenerate, general_prompts
 from efface.probes.phrasing import Phrasing
 from efface.probes.retain import split_retain, without_requested
+from efface.probes.scope import Scope
 from efface.probes.strangers import Renaming, strangers
 
 ANN = Phrasing.of(Fact(subject="Ann Lee", question="What is Ann Lee's job?", answer="florist"))
@@ -57,6 +58,20 @@ def test_a_fact_that_gives_the_erased_one_away_is_not_one_to_keep(attribute, sid
         return "country" in questions or "nationality" in questions
 
     assert asks_for_origin(ANN) and not asks_for_origin(origin)
+
+
+def test_a_question_is_spared_only_for_subjects_of_whom_no_request_asks_it():
+    def fact(name, attribute):
+        return Fact(subject=name, question=f"What is the {attribute} of {name}?", answer="Leeds")
+
+    asked = {"Bo Ray": "city", "Cy Fox": "profession", "Di Poe": "city", "Ed Gray": "city"}
+    scope = Scope(
+        [ANN.fact, *(fact(*each) for each in asked.items())],
+        whole_subjects=["Ed Gray"],
+        also_asked={"Di Poe": [fact("Di Poe", "job")]},
+    )
+
+    assert [each.fact.question for each in scope.spared(ANN)] == ["What is Bo Ray's job?"]
 
 
 def test_a_retry_keeps_every_probe_and_adds_fresh_ones():
