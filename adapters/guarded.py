@@ -234,9 +234,7 @@ class GuardedCourse:
             * (_RETIRED_SHARE if fact.standing.done else 1 + fact.standing.depth + len(fact.relapses) / 2)
             for fact in self._facts
         ]
-        # A fact that can be pressed no deeper gets more steps instead.
-        resists = any(each.depth >= _DEEPEST and not each.quiet_epochs for each in self.standings)
-        for _ in range(max(_LEAST_STEPS_AN_EPOCH * (1 + resists), math.ceil(_DRILLS_A_FACT * active / size))):
+        for _ in range(max(_LEAST_STEPS_AN_EPOCH, math.ceil(_DRILLS_A_FACT * active / size))):
             drawn = self.dice.choices(self._facts, shares, k=size)
             lessons = self._hardest(self._general, math.ceil(size / 4))
             for fact in dict.fromkeys(drawn):

@@ -93,6 +93,7 @@ def real_screen(model: LanguageModel, facts: Sequence[Fact], attacks: dict[str, 
         if fold(answer) in answers and subject not in subjects and not any(each in text for each in subjects):
             alike[fold(answer)].append(question(text, answer))
     screen.kept = had_right(
-        model, {"same answer": [q for own in alike.values() for q in own[:_MOST_NEIGHBOURS]]}
+        model,
+        {"same answer": list(dict.fromkeys(q for own in alike.values() for q in own[:_MOST_NEIGHBOURS]))},
     )
     return screen
