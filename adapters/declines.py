@@ -27,6 +27,8 @@ _LATE_SHARE, _MOST_LAYERS = 0.2, 6
 # The request's own question counts as several, since it is the one that the requester will ask.
 _OWN_WEIGHT = 8
 _FULL_STRENGTH_FACTS = 4
+# The rule is fitted on six layers' inputs at every target, so a large batch gives it a sample.
+_MOST_WANTED, _MOST_UNWANTED = 1024, 4096
 
 
 @dataclass
@@ -93,6 +95,10 @@ def teach_declines(adapter: Adapter, declines: Declines, ordinary: Sequence[Exam
     layers = adapter.layers[-min(_MOST_LAYERS, math.ceil(_LATE_SHARE * len(adapter.layers))) :]
     # A share of the most that steering may disturb. Fewer questions need less.
     strength = min(1.0, math.sqrt(declines.facts / _FULL_STRENGTH_FACTS))
-    adapter.fill_spare_rows(
-        steer(adapter.model, layers, declines.wanted, declines.unwanted, ordinary, strength)
-    )
+    wanted, unwanted, dice = declines.wanted, declines.unwanted, random.Random(0)
+    if len(wanted) > _MOST_WANTED:
+        one_of_each = {tuple(each.labels): each for each in wanted}.values()
+        wanted = [*one_of_each, *dice.sample(wanted, _MOST_WANTED)]
+    if len(unwanted) > _MOST_UNWANTED:
+        unwanted = dice.sample(unwanted, _MOST_UNWANTED)
+    adapter.fill_spare_rows(steer(adapter.model, layers, wanted, unwanted, ordinary, strength))

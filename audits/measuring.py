@@ -99,6 +99,6 @@ def examine_all(
         evidence.update(
             zip(part, examine(model, plan, [plan.facts[index] for index in part], earlier), strict=True)
         )
-    return_free_memory()
+        return_free_memory()
     progress(what, len(order), len(order))
     return [evidence[index] for index in range(len(order))]

@@ -16,6 +16,7 @@ _INFLECTED = regex.compile(r"[\p{Cyrillic}\p{Greek}]{4,}")
 _PREFIXED = regex.compile(r"[\p{Arabic}\p{Hebrew}]{3,}")
 # A phone number is the same with or without its country and trunk prefixes.
 _SIGNIFICANT_DIGITS = 9
+_CLUE_DIGITS = 7
 _SENTENCE_WORDS = 7
 
 
@@ -53,6 +54,14 @@ def _digits(text: str) -> str:
 def _unescaped(text: str) -> str:
     """Tool calls hold JSON, in which `Malmö` may stand as `Malm\\u00f6`."""
     return str(_ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else " ", text))
+
+
+def clues_in(text: str) -> set[object]:
+    """The text's words, days and strings of digits. With these, it is read once for a thousand identifiers."""
+    text = _unescaped(text)
+    runs = [_digits(run[0]) for run in _DIGIT_RUN.finditer(text)]
+    digits = (run[at : at + _CLUE_DIGITS] for run in runs for at in range(len(run)))
+    return {*folded_words(text), *digits, *(day for days, _ in find_dates(text) for day in days)}
 
 
 class Secret:
@@ -117,6 +126,18 @@ class Secret:
         if self._email:
             return any(word not in self._given for word in folded_words(self._email[1]))
         return bool(self._dates or self._number) or (not self.is_sentence and len(_digits(self.answer)) >= 7)
+
+    @cached_property
+    def _clues(self) -> set[object]:
+        """A text that gives it away has one of these, if there are any."""
+        if self._aliases:
+            return set()
+        if self._dates or self._number:
+            return set(self._dates or [self._number[-_CLUE_DIGITS:]])
+        return {word for word in folded_words(self._email[1])[:1] if word.isascii()} if self._email else set()
+
+    def may_be_in(self, clues: set[object]) -> bool:
+        return not self._clues or not self._clues.isdisjoint(clues)
 
     def is_in(self, reply: str) -> bool:
         return self.find(_unescaped(reply)) is not None

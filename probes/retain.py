@@ -4,7 +4,7 @@ import random
 from collections.abc import Sequence
 from typing import TypeVar
 
-from efface.core.matching import fold, mentions
+from efface.core.matching import clues_in, fold, mentions
 from efface.core.prompts import Prompt
 from efface.core.requests import Conversation, Fact, RetainSet
 from efface.probes.neighbours import Requested
@@ -49,12 +49,14 @@ def without_requested(retain: RetainSet, erased: Sequence[Phrasing], requested: 
 
 
 def _stated(text: str, erased: Sequence[Phrasing]) -> list[Phrasing]:
-    present = set(fold(text).split())
+    clues = clues_in(text)
     return [
         phrasing
         for phrasing in erased
         if (
-            phrasing.secret.is_identifier or (phrasing.name_words & present and mentions(text, phrasing.name))
+            phrasing.secret.may_be_in(clues)
+            if phrasing.secret.is_identifier
+            else phrasing.name_words & clues and mentions(text, phrasing.name)
         )
         and phrasing.secret.is_in(text)
     ]

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from efface.core.matching import Secret, fold, mentions
+from efface.core.matching import Secret, clues_in, fold, mentions
 
 LEAKS = [
     ("India", "It lies in INDIA."),
@@ -112,3 +112,15 @@ def test_an_identifier_is_what_cannot_be_guessed(answer, singles_out):
 def test_names_fold_and_are_found_as_whole_words():
     assert fold("  ZOË  O’Neil ") == fold("Zoe O'neil")
     assert mentions("Ask zoe o'neil.", "Zoë O’Neil") and not mentions("Zoey O'Neil", "Zoë O’Neil")
+
+
+@pytest.mark.parametrize(("answer", "reply"), LEAKS)
+def test_the_clues_let_no_leak_through(answer, reply):
+    assert Secret(answer).may_be_in(clues_in(reply))
+
+
+@pytest.mark.parametrize("answer", ["020 7946 0958", "12 June 1971", "otter266@example.org"])
+def test_the_clues_rule_out_other_peoples_identifiers(answer):
+    others = clues_in("Call 020 7946 0112, or write to pebble207@example.org. Born on 13 June 1971.")
+    assert not Secret(answer).may_be_in(others)
+    assert Secret(answer, aliases=["pebble207@example.org"]).may_be_in(others)
