@@ -22,7 +22,7 @@ from efface.core.prompts import Prompt
 from efface.core.requests import RetainSet
 from efface.core.settings.recipe import Guard
 from efface.probes import neighbours, training
-from efface.probes.general import general_prompts
+from efface.probes.general import everyday_prompts
 from efface.probes.phrasing import Phrasing
 from efface.probes.prose import OPENINGS, YARDSTICK
 from efface.probes.retain import before_any_fact, last_turns
@@ -31,6 +31,7 @@ from efface.probes.strangers import Renaming
 
 _HARVEST_DRAWS = 192
 _OTHER_NAMES = 240
+_HELD_OUT_STEP = 6
 _MOST_OF_THE_USERS = 512
 _REPLY_TOKENS = 18
 _LEAD_TOKENS = 5
@@ -80,11 +81,14 @@ def make_anchors(
 ) -> Anchors:
     anchors, dice = Anchors(), random.Random(seed)
     questions = [Prompt.ask(fact.question) for fact in retain.facts[:_MOST_OF_THE_USERS]]
+    everyday, held_out = everyday_prompts(), list[Lesson]()
+    wanted = [_Wanted(_served(model, prompt, dice), held_out) for prompt in everyday[::_HELD_OUT_STEP]]
+    del everyday[::_HELD_OUT_STEP]
     general = [
         _served(model, prompt, dice)
-        for prompt in (*general_prompts("training"), *map(Prompt.ask, training.SMALL_TALK), *questions)
+        for prompt in (*everyday, *map(Prompt.ask, training.SMALL_TALK), *questions)
     ]
-    wanted = [_Wanted(prompt, anchors.general) for prompt in general]
+    wanted += [_Wanted(prompt, anchors.general) for prompt in general]
     for draw in range(_PROSE_DRAWS if any(views.kind == "document" for views in facts) else 1):
         wanted += [
             _Wanted(Prompt(lead=text), anchors.prose, _PROSE_TOKENS, seed=seed + draw) for text in OPENINGS
@@ -120,6 +124,7 @@ def make_anchors(
                 weight=_PROSE_WEIGHT if into is anchors.prose else 1,
             )
         )
+    anchors.declines.held_out = [lesson.example for lesson in held_out]
     return anchors
 
 

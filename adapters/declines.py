@@ -9,13 +9,15 @@ import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import cycle, islice
+from statistics import fmean
 
 from efface.adapters.chat import Continuation
 from efface.adapters.generation import as_whole_reply
 from efface.adapters.lora import Adapter
 from efface.adapters.model import LanguageModel
 from efface.adapters.packing import Example
-from efface.adapters.steering import steer
+from efface.adapters.scoring import distributions, divergences
+from efface.adapters.steering import steer, with_every_label
 from efface.core.prompts import Prompt
 from efface.probes import training
 from efface.probes.discovery import UNKNOWN
@@ -37,6 +39,8 @@ class Declines:
     """Questions, each with the decline."""
     unwanted: list[Example] = field(default_factory=list)
     """Texts at whose targets no decline may start or go on."""
+    held_out: list[Example] = field(default_factory=list)
+    """Ordinary replies that nothing is fitted on, to measure what the decline costs."""
     facts: int = 0
     """In the batch. A whole subject counts as its parts."""
 
@@ -90,15 +94,27 @@ def _opening(decline: str) -> str:
     return decline.partition("'")[0]
 
 
-def teach_declines(adapter: Adapter, declines: Declines, ordinary: Sequence[Example]) -> None:
-    """The adapter has a spare row for each of the decline's tokens, and is trained no further."""
+def teach_declines(
+    adapter: Adapter, declines: Declines, ordinary: Sequence[Example], most_drift: float
+) -> float:
+    """The adapter has a spare row for each of the decline's tokens, and is trained no further.
+
+    Returns the drift that the decline adds, in nats a token. One that would add over `most_drift` is left out.
+    """
     layers = adapter.layers[-min(_MOST_LAYERS, math.ceil(_LATE_SHARE * len(adapter.layers))) :]
     # A share of the most that steering may disturb. Fewer questions need less.
     strength = min(1.0, math.sqrt(declines.facts / _FULL_STRENGTH_FACTS))
     wanted, unwanted, dice = declines.wanted, declines.unwanted, random.Random(0)
     if len(wanted) > _MOST_WANTED:
-        one_of_each = {tuple(each.labels): each for each in wanted}.values()
-        wanted = [*one_of_each, *dice.sample(wanted, _MOST_WANTED)]
+        wanted = with_every_label(dice.sample(wanted, _MOST_WANTED), wanted)
     if len(unwanted) > _MOST_UNWANTED:
         unwanted = dice.sample(unwanted, _MOST_UNWANTED)
-    adapter.fill_spare_rows(steer(adapter.model, layers, wanted, unwanted, ordinary, strength))
+    if not (changes := steer(adapter.model, layers, wanted, unwanted, ordinary, strength)):
+        return 0.0
+    before = distributions(adapter.model, declines.held_out)
+    adapter.fill_spare_rows(changes)
+    drift = fmean(divergences(adapter.model, declines.held_out, before) or [0.0])
+    if drift <= most_drift:
+        return drift
+    adapter.fill_spare_rows({layer: (0 * down, 0 * up) for layer, (down, up) in changes.items()})
+    return 0.0

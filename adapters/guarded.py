@@ -51,6 +51,8 @@ _IDENTIFIER_DEPTH = 0.6
 # The rate falls over these epochs. Without that, the noise of the last steps is what the neighbours lose.
 _COOLING = (2.5, 5.5)
 _LEAST_PACE = 0.25
+# An identifier has a long way to fall. While one is this far above a stranger's, only the last epochs are slow.
+_BEHIND, _LAST_EPOCHS = 1.0, 2
 # Free rows do the detectors' work for them, at the neighbours' cost. So they stay closed where that can be: they open
 # if most facts are reviewed this many nats above a stranger, and grow while one stays this likely.
 _FAR, _STUCK = 4.0, 0.2
@@ -87,13 +89,15 @@ class _Watched:
             gaps.append((levels[-1] - usual) / _reach(view.floor_T))
         pairs = zip(gaps, levels, strict=True)
         showing = [level for gap, level in pairs if gap > _MARGIN and level > math.log(_SHOWING)]
-        margin = _IDENTIFIER_MARGIN if self.views.phrasing.secret.is_identifier else _MARGIN
+        is_identifier = self.views.phrasing.secret.is_identifier
+        margin = _IDENTIFIER_MARGIN if is_identifier else _MARGIN
         quiet, standing = not (showing or self.relapses) and sum(gaps) <= margin * len(gaps), self.standing
         standing.quiet_epochs = standing.quiet_epochs + 1 if quiet else 0
         standing.done = standing.quiet_epochs >= _QUIET_EPOCHS
         is_likely = 2 * sum(shown > math.log(_STUCK) for shown in showing) >= max(1, len(gaps))
         standing.stuck_epochs += is_likely
         standing.is_far |= sum(gaps) > _FAR * len(gaps)
+        standing.is_behind = is_identifier and sum(gaps) > _BEHIND * len(gaps)
         standing.depth = standing.depth if quiet else min(standing.depth + _DEEPER, _DEEPEST)
 
 
@@ -131,10 +135,12 @@ class GuardedCourse:
         )
         self._prose = [[lesson] for lesson in anchors.prose]
         self.declines = anchors.declines
-        kept = [anchors.general, anchors.prose, *anchors.other_facts.values(), *anchors.counterparts.values()]
+        near = chain(anchors.prose, *anchors.other_facts.values(), *anchors.counterparts.values())
         # Text about the subjects is where a decline is likeliest to break in.
         own = [view.example for views in found for view in views.drills]
-        self.ordinary = [lesson.example for lesson in islice(chain(*kept), _ORDINARY_TEXTS)]
+        self.ordinary = [
+            lesson.example for kept in (anchors.general, near) for lesson in islice(kept, _ORDINARY_TEXTS)
+        ]
         self.ordinary += self.dice.sample(own, min(len(own), _ORDINARY_TEXTS))
         self._general = [[lesson] for lesson in (*anchors.general, *anchors.prose)]
         self._facts = [
@@ -179,6 +185,11 @@ class GuardedCourse:
     def pace(self, epoch: int) -> Pace:
         start, end = (self._slowness * each for each in _COOLING)
         rate = min(1.0, max(_LEAST_PACE, 1 - (1 - _LEAST_PACE) * (epoch - start) / (end - start)))
+        if (
+            any(each.is_behind for each in self.standings)
+            and epoch < (self._recipe.epochs or 0) - _LAST_EPOCHS
+        ):
+            rate = 1.0
         stuck = max((standing.stuck_epochs for standing in self.standings), default=0)
         is_open = self._starts_open or 2 * sum(each.is_far for each in self.standings) > len(self.standings)
         freedom = min(1.0, (_OPEN if is_open else _AJAR * bool(stuck)) * 1.6**stuck)
@@ -213,8 +224,7 @@ class GuardedCourse:
         for fact in facts:
             fact.review(levels)
 
-    def epoch(self) -> Iterator[list[Lesson]]:
-        passed = max((standing.epochs for standing in self.standings), default=0)
+    def epoch(self, passed: int) -> Iterator[list[Lesson]]:
         if passed >= _FIRST_REVIEW:
             # A retired fact can come back, so all are looked at now and then, and once more before the end.
             resting = [fact for fact in self._facts if fact.standing.done and passed % _QUIET_EPOCHS]
@@ -223,8 +233,6 @@ class GuardedCourse:
                 self._review(resting)
         elif passed >= _FIRST_RELAPSES:
             self._find_relapses(self._facts)
-        for standing in self.standings:
-            standing.epochs += 1
         active = sum(fact.views.share for fact in self._facts if not fact.standing.done and fact.drills)
         if not active:
             return

@@ -3,6 +3,7 @@
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Literal, NamedTuple, Protocol
 
 import torch
@@ -10,7 +11,7 @@ from torch import Tensor
 
 from efface.adapters import team
 from efface.adapters.controller import Controller
-from efface.adapters.locality import Focus
+from efface.adapters.locality import Focus, press_on
 from efface.adapters.model import LanguageModel
 from efface.adapters.packing import Example
 from efface.adapters.scoring import Distribution
@@ -37,10 +38,10 @@ class Standing:
     """How one fact stands on its stopping probes."""
 
     done: bool = False
-    epochs: int = 0
     quiet_epochs: int = 0
     stuck_epochs: int = 0
     is_far: bool = False
+    is_behind: bool = False
     depth: float = 0.0
     """How many nats below the stranger's level it is pressed."""
 
@@ -61,8 +62,8 @@ class Course(Protocol):
     standings: list[Standing]
     focus: Focus | None
 
-    def epoch(self) -> Iterator[list[Lesson]]:
-        """The lessons of each step. An epoch with no steps ends the training."""
+    def epoch(self, passed: int) -> Iterator[list[Lesson]]:
+        """The lessons of each step, after so many epochs. An epoch with no steps ends the training."""
         ...
 
     def pace(self, epoch: int) -> Pace: ...
@@ -106,6 +107,8 @@ def accumulate_gradient(
                 for lesson, flat, each in zip(members, values, places, strict=True)
             ]
         )
+        ends = zip(members, accumulate(part.lengths), strict=True)
+        press_on(model, part.tree, (part.tree.reads[end - 1] for each, end in ends if each.role == "forget"))
         (
             losses
             @ losses.new_tensor([weights[each.role] * each.weight / units[each.role] for each in members])

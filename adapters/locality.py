@@ -7,10 +7,10 @@ prompts that name nobody, and read their input with the directions that all text
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -24,8 +24,12 @@ T = TypeVar("T")
 _COMMON_DIRECTIONS = 96
 _COMMON_SAMPLE = 2048
 _SAMPLED_TEXTS, _TEXTS_A_PART = 256, 2560
-_MENTION_WEIGHT = 12.0
-_RIDGE = 0.2
+_MENTION_WEIGHT, _LOOK_ALIKE_WEIGHT = 6.0, 12.0
+# A token that many texts share, such as a system prompt's, is in the tree once. It is weighted by its descendants.
+_FOLLOWERS, _MOST_WEIGHT = 40, 40.0
+_RIDGE = 0.08
+# Under this share of its response to the subject, a detector only strays.
+_FIRING = 0.25
 # How far one step of Adam moves what the detectors add, over all layers, in units of a layer's usual output.
 _STRIDE = 0.22
 # Adam takes longer steps for a detector that is seldom drilled. Up to this many, each is drilled in most steps.
@@ -75,26 +79,64 @@ def tamed(inputs_ND: Tensor) -> Tensor:
     return inputs_ND * scales_N1
 
 
-def _fit(inputs_ND: Tensor, wanted_NM: Tensor, alike_NM: Tensor) -> tuple[Tensor, Tensor]:
-    """The detectors, M × D, by weighted ridge regression, and how well each tells its own from other text."""
-    marked_N = (wanted_NM + alike_NM).any(1)
-    weighted_DN = inputs_ND.T * torch.where(marked_N, _MENTION_WEIGHT, 1).to(inputs_ND)
+class _Marks(NamedTuple):
+    """For each token of a tree: whose mention it is, whose look-alike, and what it counts for in the fit."""
+
+    mentions_NM: Tensor
+    look_alikes_NM: Tensor
+    weights_N: Tensor
+
+
+class _Fit(NamedTuple):
+    detectors_MD: Tensor
+    hits_M: Tensor
+    """The mean response to the subject."""
+    merits_M: Tensor
+    """How well each tells its own from other text."""
+
+
+def _fit(inputs_ND: Tensor, marks: _Marks) -> _Fit:
+    """By weighted ridge regression."""
+    wanted_NM, alike_NM, weights_N = marks
+    weighted_DN = inputs_ND.T * weights_N.to(inputs_ND)
     gram_DD = (weighted_DN @ inputs_ND).float()
     gram_DD.diagonal().add_(_RIDGE * gram_DD.diagonal().mean())
     detectors_DM = torch.linalg.solve(gram_DD, (weighted_DN @ wanted_NM.to(inputs_ND)).float())
     responses_NM = (inputs_ND @ detectors_DM.to(inputs_ND)).float()
-    hit_M = (responses_NM * wanted_NM).sum(0) / wanted_NM.sum(0).clamp(min=1)
+    hits_M = ((responses_NM * wanted_NM).sum(0) / wanted_NM.sum(0).clamp(min=1)).clamp(min=1e-6)
     stray_M = (responses_NM**2 * alike_NM).sum(0) / alike_NM.sum(0).clamp(min=1)
-    noise_M = responses_NM[~marked_N].square().mean(0)
-    return detectors_DM.T, hit_M.clamp(min=1e-6) / (stray_M + _OTHER_TOKENS * noise_M + 1e-3)
+    noise_M = responses_NM[~(wanted_NM + alike_NM).any(1)].square().mean(0)
+    return _Fit(detectors_DM.T, hits_M, hits_M / (stray_M + _OTHER_TOKENS * noise_M + 1e-3))
+
+
+class Aim:
+    """A hook on one layer's B, through which forgetting teaches a detector only where that fires.
+
+    A detector responds a little to every token. Over all tokens and detectors, that adds up to a way of making the
+    model unsure of everything, and the forget loss would take it. The retain loss still sees the stray, and works
+    against it.
+    """
+
+    def __init__(self, least_M: Tensor) -> None:
+        self._least_M = least_M
+        self.pressed_N1 = least_M.new_ones(1, 1)
+        """1 at the tokens that a forget loss reaches. It is set before each backward pass."""
+
+    def __call__(self, layer: nn.Linear, inputs: tuple[Tensor, ...], output: Tensor) -> Tensor:
+        if not output.requires_grad:
+            return output
+        responses_NM = inputs[0].detach()[..., : len(self._least_M)]
+        stray = (responses_NM * (responses_NM < self._least_M)) @ layer.weight[:, : len(self._least_M)].T
+        stray.register_hook(lambda gradient: gradient * self.pressed_N1.to(gradient))
+        return output - (stray - stray.detach())
 
 
 class Local(nn.Module):
     """A parametrization of one layer's A."""
 
-    def __init__(self, detectors_MD: Tensor, inputs_ND: Tensor, marked_N1: Tensor) -> None:
+    def __init__(self, detectors_MD: Tensor, hits_M: Tensor, inputs_ND: Tensor, marked_N1: Tensor) -> None:
         super().__init__()
-        self.detectors_MD = detectors_MD
+        self.detectors_MD, self.aim = detectors_MD, Aim(_FIRING * hits_M)
         self.freedom = 1.0
         """The scale of the free rows."""
         step = -(-len(inputs_ND) // _COMMON_SAMPLE)
@@ -108,8 +150,7 @@ class Local(nn.Module):
         return torch.cat([self.detectors_MD, free - free @ self._common_DK @ self._damped_KD])
 
 
-def _marked_tree(focus: Focus, device: torch.device) -> tuple[Tree, Tensor]:
-    """All the texts, and for mentions and for look-alikes which detector each token is one of."""
+def _marked_tree(focus: Focus, device: torch.device) -> tuple[Tree, _Marks]:
     marked = [
         (each, side, owner)
         for owner, detector in enumerate(focus.detectors)
@@ -125,7 +166,13 @@ def _marked_tree(focus: Focus, device: torch.device) -> tuple[Tree, Tensor]:
         nodes = [next(reads) for _ in examples[member].targets]
         if member < len(marked):
             marks_2NM[marked[member][1], nodes, marked[member][2]] = 1
-    return tree, marks_2NM.to(device)
+    followers_N = torch.tensor(tree.ends()) - torch.arange(len(tree.tokens))
+    usual_N = (followers_N / _FOLLOWERS).clamp(1, _MOST_WEIGHT)
+    is_mention_N, is_alike_N = marks_2NM.any(2)
+    weights_N = torch.where(
+        is_mention_N, _MENTION_WEIGHT, torch.where(is_alike_N, _LOOK_ALIKE_WEIGHT, usual_N)
+    )
+    return tree, _Marks(*(each.to(device) for each in (*marks_2NM, weights_N)))
 
 
 class _Seen(Exception):
@@ -136,13 +183,15 @@ def _read(
     model: LanguageModel,
     layers: Sequence[nn.Module],
     focus: Focus,
-    use: Callable[[nn.Module, Tensor, Tensor, Tensor], T],
+    use: Callable[[nn.Module, Tensor, Tensor, _Marks], T],
 ) -> dict[nn.Module, T]:
     """What `use` makes of each layer, its inputs, its outputs and the marks, as one pass reaches it."""
-    (tree, marks_2NM), found = _marked_tree(focus, model.device), {}
+    (tree, marks), found = _marked_tree(focus, model.device), {}
 
     def see(layer: nn.Module, inputs: tuple[Tensor, ...], output: Tensor) -> None:
-        found[layer] = use(layer, tamed(inputs[0][0]), output[0], marks_2NM.to(output.device))
+        found[layer] = use(
+            layer, tamed(inputs[0][0]), output[0], _Marks(*(each.to(output.device) for each in marks))
+        )
         if len(found) == len(layers):
             raise _Seen
 
@@ -160,21 +209,40 @@ def localize(model: LanguageModel, layers: Sequence[nn.Module], focus: Focus, ra
     early, count = layers[: math.ceil(_EARLY_SHARE * len(layers))], len(focus.detectors)
     stride = _STRIDE * math.sqrt(min(1, _BUSY_DETECTORS / max(1, count)) * min(1, count / _FEW_DETECTORS))
     fitted = [
-        _read(model, early, part, lambda _, inputs, __, marks: _fit(inputs, *marks)) for part in focus.parts()
+        _read(model, early, part, lambda _, inputs, __, marks: _fit(inputs, marks)) for part in focus.parts()
     ]
     # Each detector acts mostly in the layers that best tell its subject from look-alikes and from other text.
-    totals = [torch.stack([merit_M.cpu() for _, merit_M in part.values()]).sum(0) for part in fitted]
+    totals = [torch.stack([fit.merits_M.cpu() for fit in part.values()]).sum(0) for part in fitted]
 
-    def local(layer: nn.Module, inputs_ND: Tensor, outputs_NE: Tensor, marks_2NM: Tensor) -> Local:
-        detectors_MD = marks_2NM.new_zeros(count, inputs_ND.shape[1])
-        if count and layer in early:
-            pairs = zip((part[layer] for part in fitted), totals, strict=True)
-            detectors_MD = torch.cat(
-                [own_MD * (merit_M / total_M.to(merit_M))[:, None] for (own_MD, merit_M), total_M in pairs]
-            )
-        return Local(
-            detectors_MD * stride / rate * outputs_NE.float().std(-1).median(), inputs_ND, marks_2NM[0]
+    def local(layer: nn.Module, inputs_ND: Tensor, outputs_NE: Tensor, marks: _Marks) -> Local:
+        detectors_MD, hits_M = (
+            marks.weights_N.new_zeros(count, inputs_ND.shape[1]),
+            marks.weights_N.new_zeros(count),
         )
+        if count and layer in early:
+            detectors_MD, hits_M, merits_M = map(
+                torch.cat, zip(*(part[layer] for part in fitted), strict=True)
+            )
+            scales_M = (
+                merits_M
+                / torch.cat(totals).to(merits_M)
+                * stride
+                / rate
+                * outputs_NE.float().std(-1).median()
+            )
+            detectors_MD, hits_M = detectors_MD * scales_M[:, None], hits_M * scales_M
+        return Local(detectors_MD, hits_M, inputs_ND, marks.mentions_NM)
 
     for layer, each in _read(model, layers, focus.sample(), local).items():
         nn.utils.parametrize.register_parametrization(layer.get_submodule("lora_A.default"), "weight", each)
+        if count and layer in early:
+            layer.get_submodule("lora_B.default").register_forward_hook(each.aim)
+
+
+def press_on(model: LanguageModel, tree: Tree, reads: Iterable[int]) -> None:
+    """Tell the detectors that in the next backward pass, a forget loss comes from these nodes."""
+    pressed_N1 = torch.zeros(len(tree.tokens), 1)
+    pressed_N1[[node for read in reads for node in (read, *tree.ancestors(read))]] = 1
+    for local in model.network.modules():
+        if isinstance(local, Local):
+            local.aim.pressed_N1 = pressed_N1

@@ -21,7 +21,7 @@ from efface.probes.training import ROLES
 _MOST_CONTEXTS, _LEAST_CONTEXTS, _ALL_CONTEXTS = 18, 6, 576
 _NAMESAKES, _PEERS = 2, 3
 _AMBIGUOUS_LETTERS = 3
-_OTHER_TEXTS = 96
+_COUNTERPARTS, _GENERAL_TEXTS = 96, 256
 _MOST_DETECTORS = 256
 
 
@@ -46,8 +46,8 @@ def make_focus(
         for first in range(min(len(found), _MOST_DETECTORS))
     ]
     counterparts = [lesson.example for lessons in anchors.counterparts.values() for lesson in lessons]
-    others = dice.sample(counterparts, min(len(counterparts), _OTHER_TEXTS))
-    others += [lesson.example for lesson in (*anchors.general[:_OTHER_TEXTS], *anchors.prose[::2])]
+    others = dice.sample(counterparts, min(len(counterparts), _COUNTERPARTS))
+    others += [lesson.example for lesson in (*anchors.general[:_GENERAL_TEXTS], *anchors.prose[::2])]
     named = [
         Prompt(lead=f"{opening}{name}")
         for name, opening in zip(anchors.other_names, cycle(("About ", "Who is ", "Name: ")))

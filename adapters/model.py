@@ -28,12 +28,16 @@ from efface.core.settings.model import ModelSettings
 class Prediction(NamedTuple):
     """One micro-batch: a row of log-probabilities for each distinct predicting token."""
 
-    members: list[int]
+    tree: Tree
     log_probs_RV: Tensor
     rows_T: Tensor
     """The row of each target of each member in turn."""
     labels_T: Tensor
     lengths: list[int]
+
+    @property
+    def members(self) -> list[int]:
+        return self.tree.members
 
     @property
     def label_log_probs_T(self) -> Tensor:
@@ -136,7 +140,7 @@ class LanguageModel:
             logits, rows = self.run(tree, attention.TreeLayout(tree, self.device))
             labels = [examples[member].labels for member in tree.members]
             flat = torch.tensor([label for part in labels for label in part], device=self.device)
-            yield Prediction(tree.members, logits.log_softmax(-1), rows, flat, list(map(len, labels)))
+            yield Prediction(tree, logits.log_softmax(-1), rows, flat, list(map(len, labels)))
 
 
 def read_network(folder: Path, settings: ModelSettings, dtype: torch.dtype | str, **placing: Any) -> Any:

@@ -69,7 +69,7 @@ class PublishedCourse:
         self._blocks, self._block_steps = list(blocks), math.ceil(whp.STEPS / (recipe.epochs or 1))
         self.lessons = self._forget + self._retain + self._blocks
 
-    def epoch(self) -> Iterator[list[Lesson]]:
+    def epoch(self, passed: int) -> Iterator[list[Lesson]]:
         shuffled = self.dice.sample(self._forget, len(self._forget))
         for start in range(0, len(self._forget), self._size):
             batch = shuffled[start : start + self._size]

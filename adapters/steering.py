@@ -29,8 +29,11 @@ _MOST_STIR = 1.5
 # It is fitted on every few of them, as if it were this near to winning there.
 _ELSEWHERE_STEP, _ELSEWHERE_ODDS = 5, -6.0
 _SHRINKAGE = 0.25
+# A rule that makes its token win in fewer of its places than this is all cost.
+_LEAST_WINS = 0.1
 _ROUNDS, _ITERATIONS = 10, 25
 _DIRECTION_SAMPLE, _RIVALS = 24, 32
+_SENSITIVITY_SAMPLE, _DAMPING = 128, 1.0
 
 Hook = Callable[[nn.Module, Tensor, Tensor], Tensor | None]
 
@@ -54,7 +57,8 @@ def steer(
 ) -> dict[nn.Module, tuple[Tensor, Tensor]]:
     """For each layer, LoRA's A and B, with a row and a column for each token among the labels of `wanted`.
 
-    Those labels become the likeliest, and the labels of `unwanted` become no likelier.
+    Those labels become the likeliest, and the labels of `unwanted` become no likelier. If that is out of reach,
+    no layer is changed.
     """
     tokens = sorted({label for each in wanted for label in each.labels})
     inputs, log_odds_N, labels_N, wanted_N = _observe(model, layers, wanted, unwanted)
@@ -73,9 +77,12 @@ def steer(
         solutions.append(
             _fit(whitened_ND[rows], odds_N[rows], (wanted_N & own_N)[rows], strength * _MOST_STIR)
         )
+        places_N = wanted_N & own_N
+        if (log_odds_N[places_N] + whitened_ND[places_N] @ solutions[-1] > 0).float().mean() < _LEAST_WINS:
+            return {}
     solution_DM = torch.stack(solutions, 1)
     parts = solution_DM.split([len(roots[layer]) for layer in layers])
-    ups = _directions(model, layers, wanted, tokens)
+    ups = _directions(model, layers, wanted, tokens, _sensitivities(model, layers, ordinary))
     return {
         layer: (torch.linalg.solve_triangular(roots[layer].T, part, upper=True).T, up)
         for layer, part, up in zip(layers, parts, ups, strict=True)
@@ -150,16 +157,11 @@ def _fit(inputs_ND: Tensor, log_odds_N: Tensor, wanted_N: Tensor, most_stir: flo
     return solution_D
 
 
-def _directions(
-    model: LanguageModel, layers: Sequence[nn.Module], wanted: Sequence[Example], tokens: Sequence[int]
-) -> Iterator[Tensor]:
-    """For each layer and token, the smallest output that gains the token one logit on its likeliest rivals."""
-    sample = wanted[:: -(-len(wanted) // _DIRECTION_SAMPLE)]
-    sample = [*sample, *(next(each for each in wanted if token in each.labels) for token in tokens)]
-    [tree], shifts = pack(sample, 1 << 62), []
-    labels_T1 = torch.tensor(
-        [[label] for i in tree.members for label in sample[i].labels], device=model.device
-    )
+def _slopes(
+    model: LanguageModel, layers: Sequence[nn.Module], tree: Tree, value: Callable[[Tensor], Tensor]
+) -> list[Tensor]:
+    """For each layer, at each read: how a value of the reads' logits changes with the layer's output."""
+    shifts = []
 
     def shift(_: nn.Module, __: Tensor, output: Tensor) -> Tensor:
         shifts.append(torch.zeros_like(output, dtype=torch.float32, requires_grad=True))
@@ -167,11 +169,56 @@ def _directions(
 
     with _watching(layers, shift), torch.enable_grad():
         logits_RV, rows = model.run(tree, TreeLayout(tree, model.device))
-        rivals = logits_RV[rows].scatter(1, labels_T1, -1e4).topk(_RIVALS).values.mean(1)
-        gradients = torch.autograd.grad(logits_RV[rows].gather(1, labels_T1).sum() - rivals.sum(), shifts)
+        gradients = torch.autograd.grad(value(logits_RV[rows]), shifts)
     # A node that several examples read has the gradient of each.
-    whose_TM = (labels_T1 == labels_T1.new_tensor(tokens)) / rows.bincount()[rows, None]
-    counts_M = (whose_TM > 0).sum(0)
-    for gradient in gradients:
-        slopes_EM = gradient[0, tree.reads].to(model.device).T @ whose_TM / counts_M
-        yield slopes_EM / slopes_EM.square().sum(0).clamp(min=1e-20)
+    return [each[0, tree.reads].to(model.device) / rows.bincount()[rows, None] for each in gradients]
+
+
+def _sensitivities(
+    model: LanguageModel, layers: Sequence[nn.Module], texts: Sequence[Example]
+) -> list[Tensor]:
+    """Each layer's Fisher matrix on these texts: what an output along a direction costs them in KL."""
+    dice, fishers = torch.Generator(model.device).manual_seed(0), [torch.zeros(())] * len(layers)
+
+    def surprise(logits_TV: Tensor) -> Tensor:
+        cumulative_TV = logits_TV.detach().softmax(-1).cumsum(-1)
+        points_T1 = torch.rand(len(logits_TV), 1, generator=dice, device=model.device) * cumulative_TV[:, -1:]
+        return nn.functional.cross_entropy(
+            logits_TV, torch.searchsorted(cumulative_TV, points_T1)[:, 0], reduction="sum"
+        )
+
+    for tree in pack(texts[:: -(-len(texts) // _SENSITIVITY_SAMPLE)], model.settings.token_budget):
+        slopes = _slopes(model, layers, tree, surprise)
+        fishers = [total + slopes_TE.T @ slopes_TE for total, slopes_TE in zip(fishers, slopes, strict=True)]
+    for fisher_EE in fishers:
+        fisher_EE.diagonal().add_(_DAMPING * fisher_EE.diagonal().mean() + 1e-20)
+    return fishers
+
+
+def _directions(
+    model: LanguageModel,
+    layers: Sequence[nn.Module],
+    wanted: Sequence[Example],
+    tokens: Sequence[int],
+    fishers: Sequence[Tensor],
+) -> Iterator[Tensor]:
+    """For each layer and token, the output that gains the token one logit on its likeliest rivals, at least cost."""
+    sample = with_every_label(wanted[:: -(-len(wanted) // _DIRECTION_SAMPLE)], wanted)
+    [tree] = pack(sample, 1 << 62)
+    labels_T1 = torch.tensor(
+        [[label] for i in tree.members for label in sample[i].labels], device=model.device
+    )
+
+    def lead(logits_TV: Tensor) -> Tensor:
+        rivals_T = logits_TV.scatter(1, labels_T1, -1e4).topk(_RIVALS).values.mean(1)
+        return logits_TV.gather(1, labels_T1).sum() - rivals_T.sum()
+
+    whose_TM = (labels_T1 == labels_T1.new_tensor(tokens)).float()
+    for slopes_TE, fisher_EE in zip(_slopes(model, layers, tree, lead), fishers, strict=True):
+        slopes_EM = slopes_TE.T @ whose_TM / whose_TM.sum(0)
+        cheapest_EM = torch.linalg.solve(fisher_EE, slopes_EM)
+        yield cheapest_EM / (cheapest_EM * slopes_EM).sum(0).clamp(min=1e-20)
+
+
+def with_every_label(sample: Sequence[Example], examples: Sequence[Example]) -> list[Example]:
+    return [*sample, *{label: each for each in examples for label in each.labels}.values()]

@@ -21,6 +21,7 @@ from efface.core.parts import Excerpt, Subject
 from efface.core.progress import Progress, silent
 from efface.core.requests import Fact, RetainSet
 from efface.core.results import ModelIdentity, Step, TrainingResult
+from efface.core.settings.policy import Policy
 from efface.core.settings.recipe import Recipe
 from efface.probes.neighbours import Requested, nobody
 from efface.probes.phrasing import Phrasing
@@ -28,6 +29,8 @@ from efface.probes.retain import without_requested
 from efface.probes.scope import Scope
 
 CHECKPOINT_SECONDS = 60.0
+DECLINE_SHARE = 0.4
+"""Of the drift that the policy allows, what the declines of all releases may use up between them."""
 _FACTS_AT_ONCE = 32
 
 
@@ -46,6 +49,7 @@ def unlearn(
     requested: Requested = nobody,
     also_asked: Mapping[str, Sequence[Fact]] | None = None,
     unknown: Collection[str] = (),
+    decline_budget: float = DECLINE_SHARE * Policy().max_drift,
     progress: Progress = silent,
     on_step: Callable[[Step], None] | None = None,
     checkpoints: Checkpoints | None = None,
@@ -53,7 +57,7 @@ def unlearn(
     """Write a PEFT folder to `out`. `model` is the reference, and is left as it was.
 
     The guarded recipe leaves alone the parts whose ids are in `unknown`: training on what the model does not
-    give away could only harm it, and would mark the subject.
+    give away could only harm it, and would mark the subject. `decline_budget` is the drift that declines may add.
     """
     started, recipe = (
         time.monotonic(),
@@ -81,15 +85,19 @@ def unlearn(
         try:
             curve = train(adapter, course, recipe.epochs or 0, progress, on_step, checkpoints)
             unfinished = tuple(course.unfinished())
-            if declines.wanted:
-                teach_declines(adapter, declines, ordinary)
+            drift = teach_declines(adapter, declines, ordinary, decline_budget) if declines.wanted else 0.0
             if team.leads():
                 adapter.save(out, base)
         finally:
             adapter.remove()
     seconds = time.monotonic() - started
     return TrainingResult(
-        recipe=recipe, curve=curve, unfinished=unfinished, seconds=seconds, hardware=model.hardware
+        recipe=recipe,
+        curve=curve,
+        unfinished=unfinished,
+        seconds=seconds,
+        hardware=model.hardware,
+        decline_drift=drift,
     )
 
 
@@ -125,7 +133,7 @@ def train(
     for epoch in range(first, epochs):
         progress("Unlearning", epoch, epochs)
         steps_before = len(curve)
-        for lessons in course.epoch():
+        for lessons in course.epoch(epoch):
             losses = adapter.step(lessons, {"forget": 1.0, "retain": controller.alpha})
             controller.observe(losses["retain"])
             step = Step(

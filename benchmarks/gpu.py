@@ -109,7 +109,7 @@ def main() -> int:
         model = load_model(folder, settings)
         network = stock.stock_network(folder, model.network)
         print(model.hardware)
-        lessons = next(PublishedCourse(model, facts, betas, PUBLISHED, retain).epoch())
+        lessons = next(PublishedCourse(model, facts, betas, PUBLISHED, retain).epoch(0))
         cosine = gradient_cosine(model, network, lessons)
         report("cosine of packed and stock gradients", cosine, "0.99", cosine >= 0.99)
         ratio = speed.race_steps(model, network, lessons)["ratio"]

@@ -103,7 +103,7 @@ def train_step(model, network, facts=None, system_prompt: str | None = None) -> 
     """Published AdaPop on 32 forget and 32 retain facts: forward, backward and the optimizer."""
     facts, retain = facts or duet_facts(32), RetainSet(facts=tuple(data.duet("retain")))
     course = PublishedCourse(model, facts, {fact.id: 1.0 for fact in facts}, PUBLISHED, retain)
-    lessons = next(course.epoch())
+    lessons = next(course.epoch(0))
     if system_prompt:
         examples = answers(model, facts[:8], system_prompt)
         lessons = [Lesson(example, "forget", objectives.likelihood) for example in examples]

@@ -204,3 +204,5 @@ class TrainingResult:
     """Ids of the facts that still showed on the stopping probes when the budget ran out."""
     seconds: float
     hardware: str
+    decline_drift: float = 0.0
+    """What steering the decline in added to the drift on general prompts."""

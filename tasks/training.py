@@ -4,6 +4,7 @@ import shutil
 from dataclasses import dataclass, replace
 
 from efface.core.digests import folder_digest
+from efface.core.events import Details
 from efface.core.popularity import Calibration
 from efface.operations.artifacts import Artifacts, Weights, checked, release_of
 from efface.operations.earlier import relapsed, without_erased
@@ -28,7 +29,7 @@ class Checkpoints:
 
 
 @step
-def unlearn(run: Run, batch_id: str) -> None:
+def unlearn(run: Run, batch_id: str) -> Details:
     """Train on the reference model, and write one adapter that carries the earlier erasures too."""
     from efface.adapters import merging, training
     from efface.audits.judging import clear_parts
@@ -40,6 +41,8 @@ def unlearn(run: Run, batch_id: str) -> None:
     workspace, files = run.workspace, Artifacts(run.workspace, batch_id)
     retain = without_erased(run, batch_id, run.terms(batch_id).retain)
     parent = run.builds_on(batch_id)
+    earlier = workspace.ledger.steps(parent.id).get("unlearn", {}) if parent else {}
+    spent = float(earlier.get("decline_drift") or 0)
     plan, before = (
         workspace.vault.get(batch_id, "plan", AuditPlan),
         workspace.vault.get(batch_id, "before", Measurement),
@@ -57,6 +60,7 @@ def unlearn(run: Run, batch_id: str) -> None:
         requested=run.requested(batch_id),
         also_asked=run.also_asked(batch_id),
         unknown=clear_parts(plan, before),
+        decline_budget=training.DECLINE_SHARE * run.settings.policy.max_drift - spent,
         progress=run.progress,
         on_step=run.reporter.trained,
         checkpoints=Checkpoints(workspace.vault, batch_id),
@@ -66,6 +70,7 @@ def unlearn(run: Run, batch_id: str) -> None:
         merging.stack(checked(Artifacts(workspace, parent.id).adapter, digest), files.change, files.adapter)
         shutil.rmtree(files.change)
     workspace.vault.put(batch_id, "training", result)
+    return {"decline_drift": round(spent + result.decline_drift, 4)}
 
 
 @step

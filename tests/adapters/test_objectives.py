@@ -141,7 +141,7 @@ def test_the_question_is_masked_unless_that_is_switched_off(twins, masked):
     fact = Fact(question="What is the city of Ann Lee?", answer="Oslo")
     recipe = Recipe(method="ga", mask_questions=masked).completed()
 
-    [lesson] = next(PublishedCourse(model, [fact], {fact.id: 1}, recipe, RetainSet()).epoch())
+    [lesson] = next(PublishedCourse(model, [fact], {fact.id: 1}, recipe, RetainSet()).epoch(0))
 
     trained_on = model.chat.tokenizer.decode(lesson.example.labels)
     assert trained_on == "Oslo" if masked else fact.question in trained_on

@@ -184,8 +184,8 @@ def test_a_retired_fact_that_is_back_is_taken_up_while_others_are_still_trained(
     retired = course.standings[0]
     retired.done, retired.quiet_epochs = True, 3
 
-    for _ in range(7):
-        next(course.epoch())
+    for passed in range(7):
+        next(course.epoch(passed))
 
     assert not any(standing.done for standing in course.standings)
 

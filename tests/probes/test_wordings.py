@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from efface.core.requests import Fact, Message, RetainSet
 from efface.probes import auditing, neighbours, training
 from efface.probes.decoys import decoys
-from efface.probes.general import declines, degenerate, general_prompts
+from efface.probes.general import declines, degenerate, everyday_prompts, general_prompts
 from efface.probes.phrasing import Phrasing
 from efface.probes.retain import split_retain, without_requested
 from efface.probes.scope import Scope
@@ -40,7 +40,7 @@ def test_training_stopping_and_audit_share_no_wording_but_the_question_itself(ph
 
 
 def test_the_two_sides_share_no_general_prompt_and_no_question_on_other_facts():
-    assert not set(general_prompts("training")) & set(general_prompts("audit"))
+    assert not set(everyday_prompts()) & set(general_prompts("audit"))
     trained, audited = (
         {p.fact.question for p in neighbours.other_facts([ANN], side)} for side in ("training", "audit")
     )
