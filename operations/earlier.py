@@ -10,7 +10,7 @@ from efface.core.results import Gate, Standing
 from efface.core.settings.policy import Policy
 from efface.operations.documents import documents_of, probed_passages
 from efface.operations.runs import Run
-from efface.operations.screening import suspects_among
+from efface.operations.screening import cleared_gaps, keep_cleared, suspects_among
 from efface.probes.phrasing import Phrasing
 
 if TYPE_CHECKING:
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 
 GATE = "earlier_erasures"
 STEP = "recheck_earlier"
-_CLEARED = "cleared-gaps"
 
 Alarm = Literal["came_back", "doubtful"]
 Part = Fact | Excerpt
@@ -35,23 +34,13 @@ def recheck(run: Run, batch_id: str) -> tuple[Gate | None, dict[str, Alarm]]:
     model, facts = run.audited(batch_id), facts_of(requests)
     attempt = run.attempt(batch_id, [request.id for request in requests])
     vault = run.workspace.vault
-    records = vault.get_all((request.id for request in requests), _CLEARED, dict[str, float])
-    cleared = {fact_id: gap for record in records.values() for fact_id, gap in record.items()}
+    cleared = cleared_gaps(vault, requests)
     gaps = suspects_among(facts, cleared, model, run.settings.model.system_prompts, run.progress)
     suspects = [fact for fact in facts if fact.id in gaps]
     documents = probed_passages(run.workspace, requests)
     alarms = confirmed([*suspects, *documents], on_weights(run, model, run.settings.policy, attempt))
-    cleared = {fact_id: gap for fact_id, gap in (cleared | gaps).items() if fact_id not in alarms}
-    # A request can have been shredded in the meantime.
-    held = vault.keys.get(request.id for request in requests)
-    vault.put_all(
-        _CLEARED,
-        {
-            request.id: {fact.id: cleared[fact.id] for fact in request.facts if fact.id in cleared}
-            for request in requests
-            if request.id in held and any(fact.id in gaps for fact in request.facts)
-        },
-    )
+    still_clear = {fact_id: gap for fact_id, gap in (cleared | gaps).items() if fact_id not in alarms}
+    keep_cleared(vault, [each for each in requests if any(f.id in gaps for f in each.facts)], still_clear)
     back = sum(alarm == "came_back" for alarm in alarms.values())
     rule = (
         f"Facts of earlier releases that were screened: {len(facts)}; then audited in full: {len(suspects)}. "

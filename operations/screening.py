@@ -9,10 +9,11 @@ from statistics import fmean
 from typing import TYPE_CHECKING
 
 from efface.core.progress import Progress
-from efface.core.requests import Fact
+from efface.core.requests import Fact, Request
 from efface.probes.auditing import Probe, attack_fields, audit_probes
 from efface.probes.phrasing import Phrasing
 from efface.probes.strangers import strangers
+from efface.store.vault import Vault
 
 if TYPE_CHECKING:
     from efface.adapters.model import LanguageModel
@@ -26,6 +27,25 @@ GAP = 1.0
 """Nats above the strangers. The audit's own alarm starts at twice that."""
 RISE = 0.75
 """A gap that the whole audit has cleared is a name's own luck, until it widens by this much."""
+_CLEARED = "cleared-gaps"
+
+
+def cleared_gaps(vault: Vault, requests: Sequence[Request]) -> dict[str, float]:
+    records = vault.get_all((request.id for request in requests), _CLEARED, dict[str, float])
+    return {fact_id: gap for record in records.values() for fact_id, gap in record.items()}
+
+
+def keep_cleared(vault: Vault, requests: Sequence[Request], gaps: Mapping[str, float]) -> None:
+    # A request can have been shredded in the meantime.
+    held = vault.keys.get(request.id for request in requests)
+    vault.put_all(
+        _CLEARED,
+        {
+            request.id: {fact.id: gaps[fact.id] for fact in request.facts if fact.id in gaps}
+            for request in requests
+            if request.id in held
+        },
+    )
 
 
 def suspects_among(

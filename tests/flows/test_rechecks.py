@@ -10,8 +10,11 @@ from efface.core.progress import silent
 from efface.core.prompts import Prompt
 from efface.core.requests import Message
 from efface.core.settings.model import ModelSettings
+from efface.operations import earlier
+from efface.operations.evidence import signed_batch
 from efface.operations.screening import suspects_among
-from tests.flows.sample import MARKED, efface, json_server, pretend_erased, states
+from efface.operations.workspace import Workspace
+from tests.flows.sample import MARKED, efface, json_server, pretend_erased, request_file, row, states
 
 REQUEST = MARKED["request_id"]
 
@@ -100,3 +103,20 @@ def test_the_screen_lets_no_known_fact_through_and_spares_gaps_that_were_cleared
 
     assert known <= again.keys() < first.keys() < known | unseen
     assert screen({fact_id: gap - 1 for fact_id, gap in first.items()}) == first
+
+
+def test_a_gap_that_the_audit_cleared_is_not_audited_again(live, tiny_bed, tmp_path):
+    model = load_model(tiny_bed.folder, ModelSettings())
+    first = suspects_among(tiny_bed.unseen, {}, model, (), silent)
+    lucky = first.keys() - suspects_among(tiny_bed.unseen, first, model, (), silent).keys()
+    pretend_erased(live, next(fact for fact in tiny_bed.unseen if fact.id in lucky))
+    rules = []
+
+    for name, fact in (("second", tiny_bed.unseen[2]), ("third", tiny_bed.unseen[5])):
+        batch = efface("erase", request_file(tmp_path / f"{name}.csv", row(name, fact)))["batch"]
+        with Workspace.open() as workspace:
+            rules += [
+                gate.rule for gate in signed_batch(workspace, batch)[1].gates if gate.name == earlier.GATE
+            ]
+
+    assert "audited in full: 1" in rules[0] and "audited in full: 0" in rules[1]
