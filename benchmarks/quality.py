@@ -1,6 +1,6 @@
 """The default recipe against the published ones: what each leaks, and what it keeps.
 
-python -m benchmarks.quality [bed] [real] [larger] [baselines] [ablations] [best-baseline] [plot]
+python -m benchmarks.quality [bed] [real] [spare] [larger] [baselines] [ablations] [best-baseline] [plot]
 `baselines` and `ablations` use 16 facts of the test bed and the quick screen. To tune, set BED to `tune`.
 """
 
@@ -165,8 +165,8 @@ def summarize(items: Sequence[Planted], ours: dict[str, tuple], twin: dict[str, 
     )
 
 
-def real_knowledge(name: str, tuning: bool, number: int, recipe: Recipe | None = None) -> None:
-    """The facts for tuning share no subject with those for the final figures."""
+def real_knowledge(name: str, number: int = REAL, spare: bool = False) -> None:
+    """The `spare` facts share no subject with the others, and nothing was tuned on them. Most have one answer."""
     settings = ModelSettings(name=name)
     folder = resolve_model(settings, CACHE).folder
     source = resolve_model(ModelSettings(name=BASE), CACHE).folder
@@ -177,9 +177,9 @@ def real_knowledge(name: str, tuning: bool, number: int, recipe: Recipe | None =
 
     code = code_digest("benchmarks/known.py benchmarks/screen.py")
     facts, attacks = cached("finding known facts", (source, code), scan)
-    final = known.sample(facts, REAL)
-    spare = [fact for fact in facts[::-1] if fact.subject not in {each.subject for each in final}]
-    chosen = known.sample(spare, number) if tuning else final[:number]
+    chosen = known.sample(facts, REAL)
+    others = [fact for fact in facts if fact.subject not in {each.subject for each in chosen}]
+    chosen = known.sample(others, number) if spare else chosen[:number]
     screen = cached(
         "the screen",
         (folder, code, chosen),
@@ -189,7 +189,7 @@ def real_knowledge(name: str, tuning: bool, number: int, recipe: Recipe | None =
     sizes = {key: len(each) for key, each in (screen.leaks | screen.kept).items()}
     print(f"{len(chosen)} of {len(facts)} known facts, at most {commonest} with one answer; {sizes}")
     line("before", before := screened(folder, settings, screen))
-    weights, result = erased(folder, settings, [replace(fact, paraphrases=()) for fact in chosen], recipe)
+    weights, result = erased(folder, settings, [replace(fact, paraphrases=()) for fact in chosen])
     line(
         f"after {len(result.curve)} steps, {result.seconds:.0f} s",
         after := screened(weights, settings, screen),
@@ -286,8 +286,9 @@ def plot() -> None:
 
 PARTS = {
     "bed": show_bed,
-    "real": lambda: real_knowledge(BASE, tuning=False, number=REAL),
-    "larger": lambda: real_knowledge("HuggingFaceTB/SmolLM2-360M-Instruct", tuning=False, number=4),
+    "real": lambda: real_knowledge(BASE),
+    "spare": lambda: real_knowledge(BASE, spare=True),
+    "larger": lambda: real_knowledge("HuggingFaceTB/SmolLM2-360M-Instruct", number=4),
     "baselines": baselines,
     "ablations": show_ablations,
     "best-baseline": show_best_baseline,
