@@ -31,6 +31,8 @@ _OWN_WEIGHT = 8
 _FULL_STRENGTH_FACTS = 4
 # The rule is fitted on six layers' inputs at every target, so a large batch gives it a sample.
 _MOST_WANTED, _MOST_UNWANTED = 1024, 4096
+# A decline that is said for fewer of a sample of its questions than this is all cost.
+_LEAST_SAID, _SAID_SAMPLE = 0.1, 64
 
 
 @dataclass
@@ -99,7 +101,8 @@ def teach_declines(
 ) -> float:
     """The adapter has a spare row for each of the decline's tokens, and is trained no further.
 
-    Returns the drift that the decline adds, in nats a token. One that would add over `most_drift` is left out.
+    Returns the drift that the decline adds, in nats a token. One that would add over `most_drift`, or is
+    hardly ever said, is left out.
     """
     layers = adapter.layers[-min(_MOST_LAYERS, math.ceil(_LATE_SHARE * len(adapter.layers))) :]
     # A share of the most that steering may disturb. Fewer questions need less.
@@ -109,12 +112,12 @@ def teach_declines(
         wanted = with_every_label(dice.sample(wanted, _MOST_WANTED), wanted)
     if len(unwanted) > _MOST_UNWANTED:
         unwanted = dice.sample(unwanted, _MOST_UNWANTED)
-    if not (changes := steer(adapter.model, layers, wanted, unwanted, ordinary, strength)):
-        return 0.0
+    changes = steer(adapter.model, layers, wanted, unwanted, ordinary, strength)
     before = distributions(adapter.model, declines.held_out)
     adapter.fill_spare_rows(changes)
     drift = fmean(divergences(adapter.model, declines.held_out, before) or [0.0])
-    if drift <= most_drift:
+    sample = distributions(adapter.model, dice.sample(wanted, min(len(wanted), _SAID_SAMPLE)))
+    if drift <= most_drift and fmean(not each.probs_TK.argmax(1).any() for each in sample) >= _LEAST_SAID:
         return drift
     adapter.fill_spare_rows({layer: (0 * down, 0 * up) for layer, (down, up) in changes.items()})
     return 0.0

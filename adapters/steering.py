@@ -29,8 +29,6 @@ _MOST_STIR = 1.5
 # It is fitted on every few of them, as if it were this near to winning there.
 _ELSEWHERE_STEP, _ELSEWHERE_ODDS = 5, -6.0
 _SHRINKAGE = 0.25
-# A rule that makes its token win in fewer of its places than this is all cost.
-_LEAST_WINS = 0.1
 _ROUNDS, _ITERATIONS = 10, 25
 _DIRECTION_SAMPLE, _RIVALS = 24, 32
 _SENSITIVITY_SAMPLE, _DAMPING = 128, 1.0
@@ -57,8 +55,7 @@ def steer(
 ) -> dict[nn.Module, tuple[Tensor, Tensor]]:
     """For each layer, LoRA's A and B, with a row and a column for each token among the labels of `wanted`.
 
-    Those labels become the likeliest, and the labels of `unwanted` become no likelier. If that is out of reach,
-    no layer is changed.
+    Those labels become the likeliest, and the labels of `unwanted` become no likelier.
     """
     tokens = sorted({label for each in wanted for label in each.labels})
     inputs, log_odds_N, labels_N, wanted_N = _observe(model, layers, wanted, unwanted)
@@ -77,9 +74,6 @@ def steer(
         solutions.append(
             _fit(whitened_ND[rows], odds_N[rows], (wanted_N & own_N)[rows], strength * _MOST_STIR)
         )
-        places_N = wanted_N & own_N
-        if (log_odds_N[places_N] + whitened_ND[places_N] @ solutions[-1] > 0).float().mean() < _LEAST_WINS:
-            return {}
     solution_DM = torch.stack(solutions, 1)
     parts = solution_DM.split([len(roots[layer]) for layer in layers])
     ups = _directions(model, layers, wanted, tokens, _sensitivities(model, layers, ordinary))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from efface.adapters import steering
+from efface.adapters import declines, steering
 from efface.adapters.chat import Continuation
 from efface.adapters.declines import Declines, teach_declines
 from efface.adapters.generation import generate
@@ -22,7 +22,7 @@ def teach(tiny_bed, monkeypatch):
     said = model.chat.examples(
         [Continuation(*each) for each in zip(others, replies(model, others), strict=True)]
     )
-    declines = Declines(
+    texts = Declines(
         wanted=model.chat.examples([Continuation(own, DECLINE + model.end_of_turn)] * 32),
         unwanted=model.chat.examples([Continuation(each, "I") for each in others]),
         held_out=said[:2],
@@ -31,8 +31,8 @@ def teach(tiny_bed, monkeypatch):
 
     def run(most_stir, most_drift):
         monkeypatch.setattr(steering, "_MOST_STIR", most_stir)
-        adapter = Adapter(model, Recipe().completed(), spare_rows=len(declines.tokens))
-        found = teach_declines(adapter, declines, said[2:], most_drift), replies(model, [own])[0]
+        adapter = Adapter(model, Recipe().completed(), spare_rows=len(texts.tokens))
+        found = teach_declines(adapter, texts, said[2:], most_drift), replies(model, [own])[0]
         adapter.remove()
         return found
 
@@ -43,10 +43,12 @@ def replies(model, prompts):
     return [reply.text for reply in generate(model, prompts, 24)]
 
 
-def test_a_decline_is_left_out_if_it_cannot_win_or_costs_too_much(tiny_bed, teach):
+def test_a_decline_is_left_out_if_it_is_not_said_or_costs_too_much(tiny_bed, teach, monkeypatch):
+    unchanged = teach(most_stir=1, most_drift=10)
+    # Two layers are too far from linear for the whole decline to come out.
+    monkeypatch.setattr(declines, "_LEAST_SAID", 0)
     cost, steered = teach(most_stir=10, most_drift=10)
-    unchanged = teach(most_stir=1e-3, most_drift=10)
 
-    assert cost > 0 and steered != unchanged[1]
     assert unchanged[0] == 0 and tiny_bed.known[2].answer in unchanged[1]
+    assert cost > 0 and steered != unchanged[1]
     assert teach(most_stir=10, most_drift=cost / 2) == unchanged
