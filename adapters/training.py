@@ -29,7 +29,7 @@ from efface.probes.retain import without_requested
 from efface.probes.scope import Scope
 
 CHECKPOINT_SECONDS = 60.0
-DECLINE_SHARE = 0.4
+DECLINE_SHARE = 0.3
 """Of the drift that the policy allows, what the declines of all releases may use up between them."""
 _FACTS_AT_ONCE = 32
 
