@@ -14,6 +14,8 @@ Findings = Mapping[str, object]
 
 _TEXTS = ("subject", "question", "attribute", "answer")
 _SPREADSHEET_ERROR = r"^#(?:N/A|REF!|NAME\?|VALUE!|DIV/0!|NUM!|NULL!|SPILL!|ERROR!)$"
+# No model knows "JosÃ©", "£ukasz Wa³êsa" or "Ïåòðîâ", so the audit would clear a fact that it never asked for.
+_GARBLED = r"Ã[¡-¿]|[a-z]{3}³|[^\W\d][³¹¿¼¾][a-zà-ÿ]|[£¯][a-zà-ÿ]{3}|[À-ÿ]{5}"
 _PLACEHOLDER = r"^[-–—_?.,;:*/`'\x22 ]+$"
 
 
@@ -90,6 +92,14 @@ def _expectations() -> list[Any]:
         ),
         *(
             unlike(text, "\ufffd", f"The {text} has lost a letter (\ufffd) to a wrong encoding.")
+            for text in _TEXTS
+        ),
+        *(
+            unlike(
+                text,
+                _GARBLED,
+                f"The {text} has garbled letters. Save the file as UTF-8, or name its encoding with --encoding.",
+            )
             for text in _TEXTS
         ),
         *(unlike(text, _PLACEHOLDER, f"The {text} is only punctuation.") for text in _TEXTS[:3]),

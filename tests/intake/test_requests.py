@@ -25,6 +25,16 @@ BAD_ROWS = [
     (FACT | {"attribute": "age", "value": "41"}, "differ"),
     (FACT | {"answer": "#N/A"}, "spreadsheet error #N/A"),
     (FACT | {"answer": "K\ufffdln"}, "wrong encoding"),
+    *(
+        (FACT | {"answer": text.encode(encoding).decode("cp1252")}, "garbled")
+        for text, encoding in (
+            ("José", "utf-8"),
+            ("Łukasz", "cp1250"),
+            ("Michał", "cp1250"),
+            ("Dąbrowa", "cp1250"),
+            ("Петров", "cp1251"),
+        )
+    ),
     (FACT | {"answer": "x" * 10_001}, "10,000 characters"),
     (FACT | {"answer": {"city": "Ulm"}}, "where text belongs"),
     (FACT | {"received": "03/04/2027"}, "--date-order dmy"),
@@ -53,6 +63,11 @@ def test_each_bad_row_gets_its_reason_and_the_good_ones_go_on(take):
     [request] = intake.requests
     assert intake.rows == {request.id: (len(BAD_ROWS) + 1,)}
     assert (request.reference, request.received, request.regulation) == ("", date.today(), "gdpr")
+
+
+def test_western_spellings_and_symbols_are_not_taken_for_garbled(take):
+    answers = ["SÃO JOÃO", "¿Quién?", "£40k", "12 km³", "1¾in", "Jääskeläinen", "Þórður", "Ação"]
+    assert not take(lines(*(FACT | {"answer": answer} for answer in answers))).rejected
 
 
 def test_every_bad_row_is_reported_however_many(take):
