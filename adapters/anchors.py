@@ -46,7 +46,9 @@ _OTHER_ANSWER_TOKENS = 10
 @dataclass
 class Anchors:
     general: list[Lesson] = field(default_factory=list)
-    """Ordinary prompts, and the user's retain data."""
+    """Ordinary prompts."""
+    retained: list[Lesson] = field(default_factory=list)
+    """The user's retain data. In a pool of its own, a short file is not lost among the ordinary prompts."""
     prose: list[Lesson] = field(default_factory=list)
     """Sampled, so that it is as unpredictable as a text that the model has not read."""
     counterparts: dict[View, list[Lesson]] = field(default_factory=dict)
@@ -80,15 +82,15 @@ def make_anchors(
     seed: int,
 ) -> Anchors:
     anchors, dice = Anchors(), random.Random(seed)
-    questions = [Prompt.ask(fact.question) for fact in retain.facts[:_MOST_OF_THE_USERS]]
     everyday, held_out = everyday_prompts(), list[Lesson]()
     wanted = [_Wanted(_served(model, prompt, dice), held_out) for prompt in everyday[::_HELD_OUT_STEP]]
     del everyday[::_HELD_OUT_STEP]
-    general = [
-        _served(model, prompt, dice)
-        for prompt in (*everyday, *map(Prompt.ask, training.SMALL_TALK), *questions)
+    general = [_served(model, prompt, dice) for prompt in (*everyday, *map(Prompt.ask, training.SMALL_TALK))]
+    questions = [
+        _served(model, Prompt.ask(fact.question), dice) for fact in retain.facts[:_MOST_OF_THE_USERS]
     ]
     wanted += [_Wanted(prompt, anchors.general) for prompt in general]
+    wanted += [_Wanted(prompt, anchors.retained) for prompt in questions]
     for draw in range(_PROSE_DRAWS if any(views.kind == "document" for views in facts) else 1):
         wanted += [
             _Wanted(Prompt(lead=text), anchors.prose, _PROSE_TOKENS, seed=seed + draw) for text in OPENINGS
@@ -97,7 +99,7 @@ def make_anchors(
         model, [views for views in facts if views.kind != "document"], scope, anchors, without, dice
     )
     if usual := next((views.usual_reply for views in facts if views.usual_reply), None):
-        anchors.declines.spare(model, general, usual)
+        anchors.declines.spare(model, [*general, *questions], usual)
     limits = [each.answer_tokens + (_LEAD_TOKENS if each.prompt.lead else _REPLY_TOKENS) for each in wanted]
     said = []
     replies = generate(model, [each.prompt for each in wanted], limits, [each.seed for each in wanted])
@@ -111,7 +113,7 @@ def make_anchors(
             said.append((Continuation(each.prompt, text + model.end_of_turn * ended), each.into))
     for prompt, turn in last_turns(retain.conversations[:_MOST_OF_THE_USERS]):
         if text := scope.before_any_document(turn):
-            said.append((Continuation(prompt, text), anchors.general))
+            said.append((Continuation(prompt, text), anchors.retained))
     said += [(Continuation(Prompt(), text), anchors.prose) for text in YARDSTICK]
     examples = model.chat.examples([item for item, _ in said])
     for (_, into), example, target in zip(said, examples, distributions(model, examples), strict=True):

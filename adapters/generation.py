@@ -132,7 +132,11 @@ def _decode(
 def _choose(logits_RV: Tensor, dice: Sequence[random.Random | None]) -> list[int]:
     chosen = logits_RV.argmax(-1)
     if draws := {row: die.random() for row, die in enumerate(dice) if die}:
-        cumulative = logits_RV[list(draws)].softmax(-1).cumsum(-1)
-        points = cumulative.new_tensor(list(draws.values()))[:, None] * cumulative[:, -1:]
-        chosen[list(draws)] = torch.searchsorted(cumulative, points)[:, 0]
+        chosen[list(draws)] = draw(logits_RV[list(draws)], logits_RV.new_tensor(list(draws.values())))
     return chosen.tolist()
+
+
+def draw(logits_RV: Tensor, uniforms_R: Tensor) -> Tensor:
+    """A token for each row, at temperature 1, decided by a number between 0 and 1."""
+    cumulative_RV = logits_RV.softmax(-1).cumsum(-1)
+    return torch.searchsorted(cumulative_RV, uniforms_R[:, None] * cumulative_RV[:, -1:])[:, 0]

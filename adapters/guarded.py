@@ -139,17 +139,20 @@ class GuardedCourse:
         # Text about the subjects is where a decline is likeliest to break in.
         own = [view.example for views in found for view in views.drills]
         self.ordinary = [
-            lesson.example for kept in (anchors.general, near) for lesson in islice(kept, _ORDINARY_TEXTS)
+            lesson.example
+            for kept in (anchors.general, anchors.retained, near)
+            for lesson in islice(kept, _ORDINARY_TEXTS)
         ]
         self.ordinary += self.dice.sample(own, min(len(own), _ORDINARY_TEXTS))
         self._general = [[lesson] for lesson in (*anchors.general, *anchors.prose)]
+        self._retained = [[lesson] for lesson in anchors.retained]
         self._facts = [
             self._watched(views, exponent(recipe, betas.get(views.phrasing.fact.id, 1.0)), anchors)
             for views in found
         ]
         self.standings = [fact.standing for fact in self._facts]
         groups = (group for fact in self._facts for group in (*fact.drills, *fact.other_facts, *fact.uses))
-        self.lessons = [lesson for group in (*groups, *self._general) for lesson in group]
+        self.lessons = [lesson for group in (*groups, *self._general, *self._retained) for lesson in group]
         self.focus = (
             None
             if "locality" in without or not found
@@ -245,6 +248,7 @@ class GuardedCourse:
         for _ in range(max(_LEAST_STEPS_AN_EPOCH, math.ceil(_DRILLS_A_FACT * active / size))):
             drawn = self.dice.choices(self._facts, shares, k=size)
             lessons = self._hardest(self._general, math.ceil(size / 4))
+            lessons += self._hardest(self._retained, math.ceil(size / 4))
             for fact in dict.fromkeys(drawn):
                 for groups in (fact.drills, fact.other_facts):
                     lessons += self._hardest(groups, drawn.count(fact))

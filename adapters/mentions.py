@@ -47,7 +47,8 @@ def make_focus(
     ]
     counterparts = [lesson.example for lessons in anchors.counterparts.values() for lesson in lessons]
     others = dice.sample(counterparts, min(len(counterparts), _COUNTERPARTS))
-    others += [lesson.example for lesson in (*anchors.general[:_GENERAL_TEXTS], *anchors.prose[::2])]
+    kept = (*anchors.general[:_GENERAL_TEXTS], *anchors.retained[:_GENERAL_TEXTS], *anchors.prose[::2])
+    others += [lesson.example for lesson in kept]
     named = [
         Prompt(lead=f"{opening}{name}")
         for name, opening in zip(anchors.other_names, cycle(("About ", "Who is ", "Name: ")))

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from efface.adapters.attention import TreeLayout
+from efface.adapters.generation import draw
 from efface.adapters.locality import tamed
 from efface.adapters.model import LanguageModel
 from efface.adapters.packing import Example, Tree, pack
@@ -175,11 +176,8 @@ def _sensitivities(
     dice, fishers = torch.Generator(model.device).manual_seed(0), [torch.zeros(())] * len(layers)
 
     def surprise(logits_TV: Tensor) -> Tensor:
-        cumulative_TV = logits_TV.detach().softmax(-1).cumsum(-1)
-        points_T1 = torch.rand(len(logits_TV), 1, generator=dice, device=model.device) * cumulative_TV[:, -1:]
-        return nn.functional.cross_entropy(
-            logits_TV, torch.searchsorted(cumulative_TV, points_T1)[:, 0], reduction="sum"
-        )
+        drawn_T = draw(logits_TV.detach(), torch.rand(len(logits_TV), generator=dice, device=model.device))
+        return nn.functional.cross_entropy(logits_TV, drawn_T, reduction="sum")
 
     for tree in pack(texts[:: -(-len(texts) // _SENSITIVITY_SAMPLE)], model.settings.token_budget):
         slopes = _slopes(model, layers, tree, surprise)

@@ -31,6 +31,8 @@ from efface.probes.scope import Scope
 CHECKPOINT_SECONDS = 60.0
 DECLINE_SHARE = 0.3
 """Of the drift that the policy allows, what the declines of all releases may use up between them."""
+# The cheapest decline adds more drift than this, so with less left none is fitted.
+_LEAST_DECLINE_BUDGET = 0.002
 _FACTS_AT_ONCE = 32
 
 
@@ -74,7 +76,8 @@ def unlearn(
                 model, [fact for fact in facts if fact.id not in unknown], known, documents, recipe, progress
             )
             course = guarded = GuardedCourse(model, views, betas, recipe, retain, scope)
-            declines, ordinary = guarded.declines, guarded.ordinary
+            declines = guarded.declines if decline_budget >= _LEAST_DECLINE_BUDGET else Declines()
+            ordinary = guarded.ordinary
         else:
             course = PublishedCourse(
                 model, facts, betas, recipe, retain, generic_lessons(model, documents, recipe.seed)

@@ -166,6 +166,17 @@ def test_no_anchor_is_about_someone_requested_or_states_an_erased_fact(tiny_bed,
     assert not any(phone.answer in reply and phone.answer not in asked for asked, _, reply in free)
 
 
+def test_every_step_draws_on_a_retain_file_however_short(tiny_bed, model):
+    facts, kept = tiny_bed.known[:1], tiny_bed.known[-1]
+    found = make_views(model, list(map(Phrasing.of, facts)), ("neighbours",), 0)
+    recipe = Recipe(without_guards=("neighbours", "locality")).completed()
+
+    course = GuardedCourse(model, found, {}, recipe, RetainSet(facts=(kept,)), Scope(facts))
+
+    steps = [[model.chat.tokenizer.decode(each.example.tokens) for each in step] for step in course.epoch(0)]
+    assert steps and all(any(kept.question in text for text in step) for step in steps)
+
+
 def test_a_fact_that_the_model_still_says_gets_new_views_with_a_floor_that_changes_the_reply(tiny_bed, model):
     said = tiny_bed.known[0]
     unsaid = replace(said, id="another", answer="Timbuktu")

@@ -96,14 +96,15 @@ def test_aliases_catch_up_with_a_decision_that_mlflow_missed(candidate, home, mo
 
 
 def test_each_batch_builds_on_the_live_release(home, tiny_bed, tmp_path, monkeypatch):
-    references, changes = [], []
+    references, changes, budgets = [], [], []
     unlearn = training.unlearn
 
     def watched(model, facts, betas, recipe, out, **options):
         references.append(Path(model.network.name_or_path))
         result = unlearn(model, facts, betas, recipe, out, **options)
         changes.append(change_made_by(out))
-        return result
+        budgets.append(options["decline_budget"])
+        return replace(result, decline_drift=0.02)
 
     monkeypatch.setattr(training, "unlearn", watched)
     results = []
@@ -115,6 +116,9 @@ def test_each_batch_builds_on_the_live_release(home, tiny_bed, tmp_path, monkeyp
     parent_weights = home / "batches" / results[0]["batch"] / "weights"
 
     assert references == [tiny_bed.folder, parent_weights]
+    assert budgets == pytest.approx([0.03, 0.01])
+    with Workspace.open() as workspace:
+        assert workspace.ledger.steps(results[1]["batch"])["unlearn"]["decline_drift"] == 0.04
     assert all(change.any() for change in changes)
     torch.testing.assert_close(
         change_made_by(Path(results[1]["adapter"])), sum(changes), atol=1e-9, rtol=1e-4
