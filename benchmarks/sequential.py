@@ -1,6 +1,7 @@
 """Batches in a row, each built on the last: do erasures hold, and do losses or times add up?
 
-Run: python -m benchmarks.sequential [tune|final|tiny] [--batches 10] [--size 8]
+Run: python -m benchmarks.sequential [tune|final|tiny] [--batches 10] [--size 8] [--retries 4]
+Requests that are still open at the end get further batches from the queue, up to `--retries`.
 The workspace stays in the cache, keyed on the model and the engine's code, so an interrupted run goes on.
 """
 
@@ -67,6 +68,7 @@ def main() -> int:
     parser.add_argument("bed", nargs="?", default="final", choices=["tune", "final", "tiny"])
     parser.add_argument("--batches", type=int, default=10)
     parser.add_argument("--size", type=int, default=8)
+    parser.add_argument("--retries", type=int, default=4)
     options = parser.parse_args()
     if options.bed == "tiny":
         bed = cached(
@@ -93,13 +95,19 @@ def main() -> int:
                 file = requests(asked[number * options.size : (number + 1) * options.size])
                 launch(Run(workspace, "benchmark", source=None if cut_short else file))
             seconds.append(describe(workspace, number + 1, finished(workspace)[number]))
+        for number in range(options.batches, options.batches + options.retries):
+            if number == len(finished(workspace)):
+                launch(Run(workspace, "benchmark"))
+            if number == len(finished(workspace)):
+                break
+            describe(workspace, number + 1, finished(workspace)[number])
         if not (live := workspace.ledger.live(str(folder.resolve()))):
             print("No batch was approved.")
             return 1
         ever_closed = workspace.ledger.references(
             [e.request_id for e in workspace.ledger.events(kind="closed")]
         )
-        recheck = cached("the last audit", [home], lambda: reaudited(workspace))
+        recheck = cached("the last audit", [home, live.id], lambda: reaudited(workspace))
         last = load_model(weights_of(workspace, live), model)
 
     closed = [item for item in asked if item.fact.id in ever_closed.values()]
