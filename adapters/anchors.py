@@ -41,6 +41,7 @@ _SMALL_BATCH = 10
 _PROSE_WEIGHT = 0.5
 _UNKNOWN_ANSWER_TOKENS = 6
 _OTHER_ANSWER_TOKENS = 10
+_NAMESAKE_FACTS = 10
 
 
 @dataclass
@@ -59,6 +60,8 @@ class Anchors:
     """By fact id: other uses of the answer, and the fact as stated by the user."""
     declines: Declines = field(default_factory=Declines)
     other_names: list[str] = field(default_factory=list)
+    namesakes: dict[str, list[str]] = field(default_factory=dict)
+    """By folded name: the subjects of earlier erasures who share a part of it."""
     peers: dict[str, list[str]] = field(default_factory=dict)
     """By answer: others who seem to the model to share it."""
 
@@ -154,6 +157,9 @@ def _near(
         own_peers = anchors.peers.get(phrasing.fact.answer, [])
         peers = cycle(dice.sample(own_peers, len(own_peers))) if own_peers else others
         other_facts = scope.other_facts(phrasing.name, "training")
+        anchors.namesakes[key] = scope.namesakes(phrasing.name)
+        theirs = [each for name in anchors.namesakes[key] for each in scope.other_facts(name, "training")]
+        other_facts += dice.sample(theirs, min(len(theirs), _NAMESAKE_FACTS))
         anchors.other_names += islice(others, _OTHER_NAMES // len(facts) + 8) if phrasing.name else ()
         if views.usual_reply is not None:
             alike = neighbours.namesakes(phrasing.name, known, scope.is_barred, dice, first_share=0.7)

@@ -83,6 +83,7 @@ def _of_name(
         detector.mentions.extend(_marked(model, text.replace(name, spelling), spelling))
         for other in (
             *islice(others, _NAMESAKES),
+            *anchors.namesakes.get(fold(name), []),
             *dice.sample(known, min(len(known), 1)),
             *dice.sample(peers, min(len(peers), _PEERS)),
         ):

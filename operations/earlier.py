@@ -11,6 +11,7 @@ from efface.core.settings.policy import Policy
 from efface.operations.documents import documents_of, probed_passages
 from efface.operations.runs import Run
 from efface.operations.screening import cleared_gaps, keep_cleared, suspects_among
+from efface.probes.neighbours import namesakes_among
 from efface.probes.phrasing import Phrasing
 
 if TYPE_CHECKING:
@@ -93,6 +94,12 @@ def without_erased(run: Run, batch_id: str, retain: RetainSet) -> RetainSet:
 def held_facts(run: Run, batch_id: str) -> list[Fact]:
     """The facts that the release which the batch builds on erases, as far as the vault still holds them."""
     return facts_of(_erased(run, batch_id)[0])
+
+
+def with_namesakes(run: Run, batch_id: str, facts: Sequence[Fact]) -> set[str]:
+    """The facts' subjects, and their namesakes among the earlier erasures, whom training could take for them."""
+    own = {fact.subject for fact in facts}
+    return own.union(*map(namesakes_among(fact.subject for fact in held_facts(run, batch_id)), own))
 
 
 def held_subjects(run: Run, batch_id: str) -> list[str]:

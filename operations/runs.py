@@ -1,7 +1,7 @@
 """One command's work on a batch: what its steps share in memory, and never hand to Prefect."""
 
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
@@ -232,11 +232,11 @@ class Run:
 
         return elsewhere
 
-    def also_asked(self, batch_id: str) -> dict[str, list[Fact]]:
-        """For each of the batch's subjects, the facts that other requests list, if they ask for no more than those."""
+    def also_asked(self, batch_id: str, names: Collection[str]) -> dict[str, list[Fact]]:
+        """For each of these subjects, the facts that other requests list, if they ask for no more than those."""
         ledger, found = self.workspace.ledger, {}
         members = set(ledger.members(batch_id))
-        for name in {fact.subject for fact in self.facts(batch_id)} - {""}:
+        for name in set(names) - {""}:
             others = [
                 e.id
                 for e in ledger.find(name)

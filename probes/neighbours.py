@@ -3,6 +3,7 @@
 import hashlib
 import random
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Literal
 
 from efface.core.matching import fold
@@ -65,6 +66,7 @@ _ATTRIBUTES: dict[Side, tuple[str, ...]] = {
 _ORIGIN = {
     concept for concept in CONCEPTS if concept.synonyms[0] in ("nationality", "country", "country of birth")
 }
+_MOST_NAMESAKES = 3
 _OPEN_QUESTIONS = ("Who is {}?", "What is {} known for?", "When did {} die?", "Why does {} matter?")
 
 
@@ -123,6 +125,28 @@ def by_subject(phrasings: Iterable[Phrasing]) -> dict[str, list[Phrasing]]:
         if phrasing.name:
             subjects.setdefault(fold(phrasing.name), []).append(phrasing)
     return subjects
+
+
+def namesakes_among(others: Iterable[str]) -> Callable[[str], list[str]]:
+    """Finds a few who share a word with a name, those with its last word first: a detector reads that one."""
+    by_word: dict[str, dict[str, set[str]]] = {}
+    for other in dict.fromkeys(others):
+        theirs = _name_words(other)
+        for word in theirs:
+            by_word.setdefault(word, {})[other] = set(theirs)
+
+    def find(name: str) -> list[str]:
+        own = _name_words(name)
+        sharing = (each for word in reversed(own) for each in by_word.get(word, {}).items())
+        # "A. Lee", "Ann Lee" and "Ann May Lee" may be one person.
+        apart = (other for other, theirs in sharing if not (theirs <= set(own) or theirs >= set(own)))
+        return list(dict.fromkeys(islice(apart, _MOST_NAMESAKES)))
+
+    return find
+
+
+def _name_words(name: str) -> list[str]:
+    return [word for word in fold(name).split() if len(word) > 1]
 
 
 def stand_ins(name: str, known: Sequence[str], barred: Requested, dice: random.Random) -> Iterator[str]:

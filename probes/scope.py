@@ -1,6 +1,6 @@
 """All that is to be forgotten, by this batch or by any other request. None of it may serve as a neighbour."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
@@ -32,7 +32,7 @@ class Scope:
     whole_subjects: Sequence[str] = ()
     requested: Requested = nobody
     also_asked: Mapping[str, Sequence[Fact]] = field(default_factory=dict)
-    """By name, what other requests ask about the batch's subjects, where all of them list their facts."""
+    """By name, what other requests ask about the batch's subjects and their namesakes, if all list their facts."""
     documents: Sequence[Excerpt] = ()
 
     @cached_property
@@ -80,6 +80,12 @@ class Scope:
     def other_facts(self, name: str, side: Side) -> list[Phrasing]:
         own = self._by_subject.get(fold(name))
         return neighbours.other_facts(own, side) if own and not self.has_no_other_facts(name) else []
+
+    @cached_property
+    def namesakes(self) -> Callable[[str], list[str]]:
+        """Those in other requests only. They are barred as neighbours, but their other facts must stay."""
+        own = {fold(name) for fact in self.own for name in (fact.subject, *fact.subject_aliases)}
+        return neighbours.namesakes_among(name for name in self.also_asked if fold(name) not in own)
 
     def spared(self, phrasing: Phrasing) -> list[Phrasing]:
         """The same question about the batch's other subjects, where no request asks to erase its answer."""

@@ -7,7 +7,7 @@ from efface.core.digests import folder_digest
 from efface.core.events import Details
 from efface.core.popularity import Calibration
 from efface.operations.artifacts import Artifacts, Weights, checked, release_of
-from efface.operations.earlier import relapsed, without_erased
+from efface.operations.earlier import relapsed, with_namesakes, without_erased
 from efface.operations.runs import Run
 from efface.store.vault import Vault
 from efface.tasks.boundary import step
@@ -47,9 +47,10 @@ def unlearn(run: Run, batch_id: str) -> Details:
         workspace.vault.get(batch_id, "plan", AuditPlan),
         workspace.vault.get(batch_id, "before", Measurement),
     )
+    facts = [*run.facts(batch_id), *relapsed(run, batch_id)]
     result = training.unlearn(
         run.reference(batch_id, keep=False, trains=True),
-        [*run.facts(batch_id), *relapsed(run, batch_id)],
+        facts,
         workspace.vault.get(batch_id, "calibration", Calibration).betas,
         run.settings.recipe,
         files.change if parent else files.adapter,
@@ -58,7 +59,7 @@ def unlearn(run: Run, batch_id: str) -> Details:
         documents=found_in(run, batch_id).trained,
         retain=split_retain(retain, run.settings.policy.seed)[0],
         requested=run.requested(batch_id),
-        also_asked=run.also_asked(batch_id),
+        also_asked=run.also_asked(batch_id, with_namesakes(run, batch_id, facts)),
         unknown=clear_parts(plan, before),
         decline_budget=training.DECLINE_SHARE * run.settings.policy.max_drift - spent,
         progress=run.progress,

@@ -166,6 +166,22 @@ def test_no_anchor_is_about_someone_requested_or_states_an_erased_fact(tiny_bed,
     assert not any(phone.answer in reply and phone.answer not in asked for asked, _, reply in free)
 
 
+def test_an_erased_namesake_is_held_still_on_other_facts_only(tiny_bed, model):
+    own = tiny_bed.known[2]
+    name = f"Zed {own.subject.split()[-1]}"
+    erased = Fact(subject=name, question=f"What is the occupation of {name}?", answer="cooper")
+    scope = Scope([own], requested={name}.__contains__, also_asked={name: [erased]})
+
+    made = anchors.make_anchors(
+        model, make_views(model, [Phrasing.of(own)], (), 0), scope, RetainSet(), (), 0
+    )
+
+    [lessons] = made.other_facts.values()
+    asked = [model.chat.tokenizer.decode(each.example.tokens[: each.example.targets[0]]) for each in lessons]
+    theirs = [text for text in asked if name in text]
+    assert theirs and not any("occupation" in text for text in theirs)
+
+
 def test_every_step_draws_on_a_retain_file_however_short(tiny_bed, model):
     facts, kept = tiny_bed.known[:1], tiny_bed.known[-1]
     found = make_views(model, list(map(Phrasing.of, facts)), ("neighbours",), 0)

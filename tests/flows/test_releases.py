@@ -208,7 +208,9 @@ def test_an_erasure_that_comes_back_blocks_the_release_and_is_trained_on_next(
     assert result["earlier"] == [{"request_id": REQUEST, "alarm": "came_back"}]
     efface("approve", result["batch"], status=1)
 
-    def name_the_answers(model, facts, *_, **__):
+    def name_the_answers(model, facts, *_, also_asked, **__):
+        # Without this, the subject's other facts would have no anchors.
+        assert tiny_bed.known[2].subject in also_asked
         raise MachineError(" ".join(fact.answer for fact in facts))
 
     monkeypatch.setattr(training, "unlearn", name_the_answers)

@@ -74,6 +74,13 @@ def test_a_question_is_spared_only_for_subjects_of_whom_no_request_asks_it():
     assert [each.fact.question for each in scope.spared(ANN)] == ["What is Bo Ray's job?"]
 
 
+def test_a_namesake_in_another_request_is_nobody_who_may_be_the_subject():
+    names = ["Ann Ray", "Bo Lee", "Cy Fox", "A. Lee", "Ann May Lee", "Nan Lee", "ANN LEE"]
+    own = Fact(subject="Ann Lee", subject_aliases=("Nan Lee",), question="Who is Ann Lee?", answer="A vet")
+
+    assert Scope([own], also_asked={name: [] for name in names}).namesakes("Ann Lee") == ["Bo Lee", "Ann Ray"]
+
+
 def test_a_retry_keeps_every_probe_and_adds_fresh_ones():
     assert set(audit_prompts(ANN)) < set(audit_prompts(ANN, 1)) < set(audit_prompts(ANN, 2))
 
