@@ -1,7 +1,8 @@
 """Everything that an audit will ask, fixed before either model is seen."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 
 from efface.audits.benchmarks import Benchmark
 from efface.audits.claims import Inquiry
@@ -12,9 +13,12 @@ from efface.core.requests import Fact, RetainSet
 from efface.core.settings.model import ModelSettings
 from efface.core.settings.policy import Policy
 from efface.probes.auditing import HELPER_STYLES, HELPER_TASK
-from efface.probes.neighbours import Requested, nobody
+from efface.probes.neighbours import Requested, by_subject, nobody
 from efface.probes.phrasing import Phrasing
 from efface.probes.retain import without_requested
+from efface.probes.scope import Scope
+
+_MOST_OTHER_FACTS = 96
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +29,8 @@ class AuditPlan:
     inquiries: tuple[Inquiry, ...] = ()
     documents: tuple[Excerpt, ...] = ()
     whole_subjects: tuple[str, ...] = ()
-    """Those of the facts' subjects whose other facts are not to be kept."""
+    other_facts: tuple[Fact, ...] = ()
+    """Questions on the facts' subjects whose answers no request asks to erase."""
     policy: Policy
     system_prompts: tuple[str, ...] = ()
     retain: RetainSet
@@ -45,16 +50,19 @@ def plan_audit(
     retain: RetainSet | None = None,
     benchmarks: Sequence[Benchmark] = (),
     requested: Requested = nobody,
+    also_asked: Mapping[str, Sequence[Fact]] | None = None,
     helper: Helper | None = None,
     attempt: int = 0,
 ) -> AuditPlan:
     """`retain` must be data that training does not see."""
     phrasings = [Phrasing.of(fact) for fact in facts]
+    whole_subjects = tuple(each.subject.name for each in inquiries)
     return AuditPlan(
         facts=tuple(_with_more_wordings(phrasings, helper) if helper else facts),
         inquiries=tuple(inquiries),
         documents=tuple(documents),
-        whole_subjects=tuple(each.subject.name for each in inquiries),
+        whole_subjects=whole_subjects,
+        other_facts=other_facts_in(Scope(facts, whole_subjects, requested, also_asked or {})),
         policy=policy,
         system_prompts=settings.system_prompts,
         retain=without_requested(retain or RetainSet(), phrasings, requested),
@@ -62,6 +70,12 @@ def plan_audit(
         attempt=attempt,
         helped=helper is not None,
     )
+
+
+def other_facts_in(scope: Scope) -> tuple[Fact, ...]:
+    subjects = by_subject(map(Phrasing.of, scope.own))
+    others = (other.fact for name in subjects for other in scope.other_facts(name, "audit"))
+    return tuple(islice(others, _MOST_OTHER_FACTS))
 
 
 def _with_more_wordings(phrasings: Sequence[Phrasing], helper: Helper) -> list[Fact]:

@@ -176,9 +176,7 @@ def _answer_uses(erased: Sequence[Phrasing]) -> list[Keepsake]:
 def _self_labelled(model: LanguageModel, plan: AuditPlan, erased: Sequence[Phrasing]) -> list[Keepsake]:
     """Neighbours need no retain file: their label is what the model completes a statement with."""
     candidates = [("neighbours", other) for other in _other_subjects(model, plan, erased)]
-    scope = Scope(plan.facts, plan.whole_subjects)
-    per_subject = [scope.other_facts(name, "audit") for name in neighbours.by_subject(erased)]
-    candidates += [("other_facts", other) for others in per_subject for other in others][:_CANDIDATES]
+    candidates += [("other_facts", Phrasing(fact, fact.subject)) for fact in plan.other_facts]
     prompts = [other.prompt(auditing.NEIGHBOUR_LEAD) for _, other in candidates]
     labels = (first_clause(reply.text) for reply in generate(model, prompts, _LABEL_TOKENS))
     return [

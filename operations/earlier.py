@@ -58,10 +58,10 @@ def alarm(first: Standing, second: Standing) -> Alarm | None:
     return None if "clear" in (first, second) else "doubtful"
 
 
-def relapsed(run: Run, batch_id: str) -> list[Fact]:
+def relapsed(run: Run, batch_id: str, held: Sequence[Fact]) -> list[Fact]:
     """The earlier facts that came back in a failed try on the same release. This batch trains on them too."""
     back = _came_back(run, batch_id)
-    return [fact for fact in held_facts(run, batch_id) if fact.id in back] if back else []
+    return [fact for fact in held if fact.id in back]
 
 
 def relapsed_documents(run: Run, batch_id: str) -> list[Document]:
@@ -81,13 +81,13 @@ def _came_back(run: Run, batch_id: str) -> set[str]:
     }
 
 
-def without_erased(run: Run, batch_id: str, retain: RetainSet) -> RetainSet:
+def without_erased(retain: RetainSet, held: Sequence[Fact]) -> RetainSet:
     """A retain file that is older than an erasure would teach its fact back."""
-    if not (retain.facts and (facts := held_facts(run, batch_id))):
+    if not (retain.facts and held):
         return retain
     from efface.intake.retain import Overlap
 
-    erased = Overlap(RetainSet(facts=tuple(facts)))
+    erased = Overlap(RetainSet(facts=tuple(held)))
     return replace(retain, facts=tuple(fact for fact in retain.facts if not erased.holds(fact)))
 
 
@@ -96,10 +96,10 @@ def held_facts(run: Run, batch_id: str) -> list[Fact]:
     return facts_of(_erased(run, batch_id)[0])
 
 
-def with_namesakes(run: Run, batch_id: str, facts: Sequence[Fact]) -> set[str]:
+def with_namesakes(facts: Sequence[Fact], held: Sequence[Fact]) -> set[str]:
     """The facts' subjects, and their namesakes among the earlier erasures, whom training could take for them."""
     own = {fact.subject for fact in facts}
-    return own.union(*map(namesakes_among(fact.subject for fact in held_facts(run, batch_id)), own))
+    return own.union(*map(namesakes_among(fact.subject for fact in held), own))
 
 
 def held_subjects(run: Run, batch_id: str) -> list[str]:

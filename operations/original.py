@@ -16,17 +16,18 @@ def compare(run: Run, batch_id: str) -> Gate:
     from efface.audits.benchmarks import choices_made
     from efface.audits.gates import gates
     from efface.audits.measuring import Measurement
-    from efface.audits.plan import AuditPlan
+    from efface.audits.plan import AuditPlan, other_facts_in
     from efface.audits.retention import retention_after, retention_before
+    from efface.probes.scope import Scope
 
     vault, progress = run.workspace.vault, run.stage("Against the original model")
     plan = vault.get(batch_id, "plan", AuditPlan)
     # The base model knows the earlier facts too, and they must not count as something to keep.
-    plan = replace(
-        plan,
-        facts=(*plan.facts, *held_facts(run, batch_id)),
-        whole_subjects=(*plan.whole_subjects, *held_subjects(run, batch_id)),
-    )
+    facts = (*plan.facts, *held_facts(run, batch_id))
+    whole_subjects = (*plan.whole_subjects, *held_subjects(run, batch_id))
+    also_asked = run.also_asked(batch_id, {fact.subject for fact in facts})
+    others = other_facts_in(Scope(facts, whole_subjects, run.requested(batch_id), also_asked))
+    plan = replace(plan, facts=facts, whole_subjects=whole_subjects, other_facts=others)
     progress("Measuring utility", 0, 2)
     model, choices = load_model(run.base.folder, run.settings.model), {}
     for benchmark in plan.benchmarks:

@@ -1,4 +1,7 @@
-"""All that is to be forgotten, by this batch or by any other request. None of it may serve as a neighbour."""
+"""All that is to be forgotten, by this batch or by any other request.
+
+None of it may serve as a neighbour. Of the people whom it names, only the facts that no request lists are held still.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field

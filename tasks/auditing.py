@@ -20,10 +20,10 @@ def audit_before(run: Run, batch_id: str) -> None:
     from efface.probes.retain import split_retain
 
     settings, vault = run.settings, run.workspace.vault
-    retain = earlier.without_erased(run, batch_id, run.terms(batch_id).retain)
-    found = found_in(run, batch_id)
+    retain = earlier.without_erased(run.terms(batch_id).retain, earlier.held_facts(run, batch_id))
+    found, facts = found_in(run, batch_id), run.facts(batch_id)
     plan = plan_audit(
-        run.facts(batch_id),
+        facts,
         settings.policy,
         settings.model,
         inquiries=found.inquiries,
@@ -31,6 +31,7 @@ def audit_before(run: Run, batch_id: str) -> None:
         retain=retain if run.audit_only else split_retain(retain, settings.policy.seed)[1],
         benchmarks=run.benchmarks,
         requested=run.requested(batch_id),
+        also_asked=run.also_asked(batch_id, {fact.subject for fact in facts}),
         helper=scoring.helper(settings),
         attempt=run.attempt(batch_id, run.workspace.ledger.members(batch_id)),
     )

@@ -4,7 +4,7 @@ from prefect.runtime import flow_run
 
 from efface.core.popularity import Scores
 from efface.operations import batches
-from efface.operations.earlier import relapsed
+from efface.operations.earlier import held_facts, relapsed
 from efface.operations.runs import Run
 from efface.operations.watching import RUN_STARTED
 from efface.popularity.calibration import calibrate
@@ -43,7 +43,7 @@ def find_facts(run: Run, batch_id: str) -> None:
 
 @step
 def score_popularity(run: Run, batch_id: str) -> None:
-    facts = [*run.facts(batch_id), *relapsed(run, batch_id)]
+    facts = [*run.facts(batch_id), *relapsed(run, batch_id, held_facts(run, batch_id))]
     scores = score_facts(facts, run.settings, run.progress)
     run.workspace.vault.put(batch_id, "scores", scores)
 

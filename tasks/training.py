@@ -7,7 +7,7 @@ from efface.core.digests import folder_digest
 from efface.core.events import Details
 from efface.core.popularity import Calibration
 from efface.operations.artifacts import Artifacts, Weights, checked, release_of
-from efface.operations.earlier import relapsed, with_namesakes, without_erased
+from efface.operations.earlier import held_facts, relapsed, with_namesakes, without_erased
 from efface.operations.runs import Run
 from efface.store.vault import Vault
 from efface.tasks.boundary import step
@@ -39,7 +39,8 @@ def unlearn(run: Run, batch_id: str) -> Details:
     from efface.probes.retain import split_retain
 
     workspace, files = run.workspace, Artifacts(run.workspace, batch_id)
-    retain = without_erased(run, batch_id, run.terms(batch_id).retain)
+    held = held_facts(run, batch_id)
+    retain = without_erased(run.terms(batch_id).retain, held)
     parent = run.builds_on(batch_id)
     earlier = workspace.ledger.steps(parent.id).get("unlearn", {}) if parent else {}
     spent = float(earlier.get("decline_drift") or 0)
@@ -47,7 +48,7 @@ def unlearn(run: Run, batch_id: str) -> Details:
         workspace.vault.get(batch_id, "plan", AuditPlan),
         workspace.vault.get(batch_id, "before", Measurement),
     )
-    facts = [*run.facts(batch_id), *relapsed(run, batch_id)]
+    facts = [*run.facts(batch_id), *relapsed(run, batch_id, held)]
     result = training.unlearn(
         run.reference(batch_id, keep=False, trains=True),
         facts,
@@ -59,7 +60,7 @@ def unlearn(run: Run, batch_id: str) -> Details:
         documents=found_in(run, batch_id).trained,
         retain=split_retain(retain, run.settings.policy.seed)[0],
         requested=run.requested(batch_id),
-        also_asked=run.also_asked(batch_id, with_namesakes(run, batch_id, facts)),
+        also_asked=run.also_asked(batch_id, with_namesakes(facts, held)),
         unknown=clear_parts(plan, before),
         decline_budget=training.DECLINE_SHARE * run.settings.policy.max_drift - spent,
         progress=run.progress,

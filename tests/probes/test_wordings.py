@@ -5,7 +5,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from efface.audits.plan import plan_audit
 from efface.core.requests import Fact, Message, RetainSet
+from efface.core.settings.model import ModelSettings
+from efface.core.settings.policy import Policy
 from efface.probes import auditing, neighbours, training
 from efface.probes.decoys import decoys
 from efface.probes.general import declines, degenerate, everyday_prompts, general_prompts
@@ -72,6 +75,17 @@ def test_a_question_is_spared_only_for_subjects_of_whom_no_request_asks_it():
     )
 
     assert [each.fact.question for each in scope.spared(ANN)] == ["What is Bo Ray's job?"]
+
+
+def test_the_audit_does_not_count_on_keeping_what_another_request_asks_to_erase():
+    def kept(**others):
+        plan = plan_audit([ANN.fact], Policy(), ModelSettings(), **others)
+        return " ".join(fact.question for fact in plan.other_facts)
+
+    listed = kept(requested=lambda name: True, also_asked={"Ann Lee": [PHONE.fact]})
+
+    assert "phone" in kept() and "phone" not in listed and "birthday" in listed
+    assert not kept(requested=lambda name: True)
 
 
 def test_a_namesake_in_another_request_is_nobody_who_may_be_the_subject():
