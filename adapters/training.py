@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from efface.adapters import team
@@ -71,13 +72,15 @@ def unlearn(
     with mixed_precision(model.network):
         course: Course
         if recipe.method == "adapop-guarded":
+            taught = recipe
+            if decline_budget < _LEAST_DECLINE_BUDGET:
+                taught = replace(recipe, without_guards=(*recipe.without_guards, "decline"))
             known = [subject for subject in subjects if subject.id not in unknown]
             views = _views(
-                model, [fact for fact in facts if fact.id not in unknown], known, documents, recipe, progress
+                model, [fact for fact in facts if fact.id not in unknown], known, documents, taught, progress
             )
-            course = guarded = GuardedCourse(model, views, betas, recipe, retain, scope)
-            declines = guarded.declines if decline_budget >= _LEAST_DECLINE_BUDGET else Declines()
-            ordinary = guarded.ordinary
+            course = guarded = GuardedCourse(model, views, betas, taught, retain, scope)
+            declines, ordinary = guarded.declines, guarded.ordinary
         else:
             course = PublishedCourse(
                 model, facts, betas, recipe, retain, generic_lessons(model, documents, recipe.seed)

@@ -182,6 +182,17 @@ def test_an_erased_namesake_is_held_still_on_other_facts_only(tiny_bed, model):
     assert theirs and not any("occupation" in text for text in theirs)
 
 
+def test_no_decline_is_prepared_once_its_budget_is_spent(tiny_bed, model, tmp_path):
+    facts, base = tiny_bed.known[:1], ModelIdentity(name="", revision=None, digest="", dtype="")
+
+    def rank(name, **budget):
+        result = training.unlearn(model, facts, {}, Recipe(epochs=1), tmp_path / name, base=base, **budget)
+        assert not result.recipe.without_guards
+        return json.loads((tmp_path / name / "adapter_config.json").read_text())["r"]
+
+    assert rank("spent", decline_budget=0.0) < rank("whole")
+
+
 def test_every_step_draws_on_a_retain_file_however_short(tiny_bed, model):
     facts, kept = tiny_bed.known[:1], tiny_bed.known[-1]
     found = make_views(model, list(map(Phrasing.of, facts)), ("neighbours",), 0)
