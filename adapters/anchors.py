@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from itertools import count, cycle, islice
 
+from efface.adapters import objectives
 from efface.adapters.chat import Continuation
 from efface.adapters.declines import Declines
 from efface.adapters.generation import generate
@@ -60,8 +61,6 @@ class Anchors:
     """By fact id: other uses of the answer, and the fact as stated by the user."""
     declines: Declines = field(default_factory=Declines)
     other_names: list[str] = field(default_factory=list)
-    namesakes: dict[str, list[str]] = field(default_factory=dict)
-    """By folded name: the subjects of earlier erasures who share a part of it."""
     peers: dict[str, list[str]] = field(default_factory=dict)
     """By answer: others who seem to the model to share it."""
 
@@ -74,6 +73,8 @@ class _Wanted:
     may_state_fact: bool = False
     seed: int | None = None
     avoid: str | None = None
+    holds_lead: bool = False
+    """Not for a namesake: its sure answer is often the subject's own, and holding it would keep the fact."""
 
 
 def make_anchors(
@@ -113,22 +114,18 @@ def make_anchors(
         text = scope.before_any_document(text)
         if text.strip() and not (each.avoid and each.avoid in text):
             ended = text == reply.text and not reply.cut_off
-            said.append((Continuation(each.prompt, text + model.end_of_turn * ended), each.into))
+            said.append((Continuation(each.prompt, text + model.end_of_turn * ended), each))
     for prompt, turn in last_turns(retain.conversations[:_MOST_OF_THE_USERS]):
         if text := scope.before_any_document(turn):
-            said.append((Continuation(prompt, text), anchors.retained))
-    said += [(Continuation(Prompt(), text), anchors.prose) for text in YARDSTICK]
+            said.append((Continuation(prompt, text), _Wanted(prompt, anchors.retained)))
+    said += [(Continuation(Prompt(), text), _Wanted(Prompt(), anchors.prose)) for text in YARDSTICK]
     examples = model.chat.examples([item for item, _ in said])
-    for (_, into), example, target in zip(said, examples, distributions(model, examples), strict=True):
-        into.append(
-            Lesson(
-                example,
-                "retain",
-                target=target,
-                units=1,
-                weight=_PROSE_WEIGHT if into is anchors.prose else 1,
-            )
+    for (_, each), example, target in zip(said, examples, distributions(model, examples), strict=True):
+        holding = (
+            partial(objectives.holding, reference_T=target.probs_TK[:, 0].log()) if each.holds_lead else None
         )
+        weight = _PROSE_WEIGHT if each.into is anchors.prose else 1
+        each.into.append(Lesson(example, "retain", holding, target, 1, weight))
     anchors.declines.held_out = [lesson.example for lesson in held_out]
     return anchors
 
@@ -157,8 +154,9 @@ def _near(
         own_peers = anchors.peers.get(phrasing.fact.answer, [])
         peers = cycle(dice.sample(own_peers, len(own_peers))) if own_peers else others
         other_facts = scope.other_facts(phrasing.name, "training")
-        anchors.namesakes[key] = scope.namesakes(phrasing.name)
-        theirs = [each for name in anchors.namesakes[key] for each in scope.other_facts(name, "training")]
+        theirs = [
+            each for name in scope.namesakes(phrasing.name) for each in scope.other_facts(name, "training")
+        ]
         other_facts += dice.sample(theirs, min(len(theirs), _NAMESAKE_FACTS))
         anchors.other_names += islice(others, _OTHER_NAMES // len(facts) + 8) if phrasing.name else ()
         if views.usual_reply is not None:
@@ -181,7 +179,7 @@ def _near(
             if key not in anchors.other_facts:
                 kept = anchors.other_facts[key] = []
                 yield from (
-                    _Wanted(each, kept, _OTHER_ANSWER_TOKENS)
+                    _Wanted(each, kept, _OTHER_ANSWER_TOKENS, holds_lead=True)
                     for each in _other_facts(model, other_facts, dice)
                 )
 
@@ -202,8 +200,9 @@ def _counterparts(
             if view.said.prompt.messages and turn % 3 == 0
             else view.said.prompt
         )
-        if (renamed := Renaming(name, next(others)).in_prompt(prompt)) != prompt:
-            yield _Wanted(renamed, anchors.counterparts.setdefault(view, []), answer_tokens - 2)
+        if (renamed := Renaming(name, other := next(others)).in_prompt(prompt)) != prompt:
+            into, is_peer = anchors.counterparts.setdefault(view, []), other in anchors.peers.get(answer, ())
+            yield _Wanted(renamed, into, answer_tokens - 2, holds_lead=is_peer)
 
 
 def _first_names(views: FactViews, anchors: Anchors) -> Iterator[_Wanted]:
@@ -244,8 +243,7 @@ def _uses(
         yield from (_Wanted(_served(model, prompt, dice), into, 0) for prompt in training.name_uses(phrasing))
         return
     for prompt in training.answer_uses(phrasing):
-        yield _Wanted(_served(model, prompt, dice), into)
+        yield _Wanted(_served(model, prompt, dice), into, holds_lead=True)
+    tokens = model.chat.length(phrasing.fact.answer)
     for prompt in training.stated_in_conversation(phrasing):
-        yield _Wanted(
-            _served(model, prompt, dice), into, model.chat.length(phrasing.fact.answer), may_state_fact=True
-        )
+        yield _Wanted(_served(model, prompt, dice), into, tokens, may_state_fact=True, holds_lead=True)

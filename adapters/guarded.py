@@ -156,7 +156,7 @@ class GuardedCourse:
         self.focus = (
             None
             if "locality" in without or not found
-            else make_focus(model, found, anchors, scope.is_barred, self.dice)
+            else make_focus(model, found, anchors, scope, self.dice)
         )
 
     def _lesson(self, fact: _Watched, view: View, standing: Standing) -> Lesson:

@@ -15,7 +15,8 @@ from efface.adapters.views import FactViews
 from efface.core.matching import fold
 from efface.core.prompts import Prompt
 from efface.probes.decoys import telltale_spans
-from efface.probes.neighbours import Requested, namesakes
+from efface.probes.neighbours import namesakes
+from efface.probes.scope import Scope
 from efface.probes.training import ROLES
 
 _MOST_CONTEXTS, _LEAST_CONTEXTS, _ALL_CONTEXTS = 18, 6, 576
@@ -26,7 +27,7 @@ _MOST_DETECTORS = 256
 
 
 def make_focus(
-    model: LanguageModel, facts: Sequence[FactViews], anchors: Anchors, barred: Requested, dice: random.Random
+    model: LanguageModel, facts: Sequence[FactViews], anchors: Anchors, scope: Scope, dice: random.Random
 ) -> Focus:
     """A detector for each subject, and one for each identifier, which a model may recite with no name in sight."""
     subjects: dict[str, list[FactViews]] = {}
@@ -34,7 +35,9 @@ def make_focus(
         if views.phrasing.name and views.kind != "name":
             subjects.setdefault(fold(views.phrasing.name), []).append(views)
     contexts = max(_LEAST_CONTEXTS, min(_MOST_CONTEXTS, _ALL_CONTEXTS // max(1, len(subjects))))
-    found = [_of_name(model, own, contexts, anchors, barred, dice) for own in subjects.values()]
+    # A large batch is fitted in parts. Subjects with the same answer look most alike, so they go into one.
+    in_order = sorted(subjects.values(), key=lambda own: fold(own[0].phrasing.fact.answer))
+    found = [_of_name(model, own, contexts, anchors, scope, dice) for own in in_order]
     found += [_of_identifier(model, views, dice) for views in facts if views.phrasing.secret.is_identifier]
     found += [_of_first_name(model, views) for views in facts if views.kind == "name"]
     # Past the limit, several share a detector, and the adapter's size stays bounded.
@@ -61,7 +64,7 @@ def _of_name(
     own: Sequence[FactViews],
     contexts: int,
     anchors: Anchors,
-    barred: Requested,
+    scope: Scope,
     dice: random.Random,
 ) -> Detector:
     name, fact = own[0].phrasing.name, own[0].phrasing.fact
@@ -77,13 +80,16 @@ def _of_name(
     spellings = [*variants, *variants, *[name] * contexts][: max(contexts, 3 * len(variants))]
     known = anchors.other_names
     peers = [peer for views in own for peer in anchors.peers.get(views.phrasing.fact.answer, [])]
-    detector, others = Detector([], []), namesakes(name, [*known, *peers], barred, dice, first_share=0.25)
+    detector, others = (
+        Detector([], []),
+        namesakes(name, [*known, *peers], scope.is_barred, dice, first_share=0.25),
+    )
     for spelling, prompt in zip(spellings, cycle(dice.sample(prompts, len(prompts)))):
         text = model.chat.render(prompt)
         detector.mentions.extend(_marked(model, text.replace(name, spelling), spelling))
         for other in (
             *islice(others, _NAMESAKES),
-            *anchors.namesakes.get(fold(name), []),
+            *scope.namesakes(name),
             *dice.sample(known, min(len(known), 1)),
             *dice.sample(peers, min(len(peers), _PEERS)),
         ):

@@ -2,9 +2,11 @@
 
 import torch
 from torch import Tensor
+from torch.nn.functional import smooth_l1_loss
 
 NPO_TEMPERATURE = 0.1
 _PINNING = 0.5
+_HOLDING, _SAFE_LEAD = 0.3, 5.0
 
 
 def likelihood(log_probs_T: Tensor) -> Tensor:
@@ -26,7 +28,17 @@ def pinning(log_probs_T: Tensor, floor_T: Tensor) -> Tensor:
 
     Ascent and KL both fade with p, and so leave an answer at 1 in 30 where a stranger's is at 1 in 1,000.
     """
-    return _PINNING * torch.nn.functional.smooth_l1_loss(log_probs_T, floor_T, reduction="sum", beta=2.0)
+    return _PINNING * smooth_l1_loss(log_probs_T, floor_T, reduction="sum", beta=2.0)
+
+
+def holding(log_probs_T: Tensor, reference_T: Tensor) -> Tensor:
+    """Keeps the lead of each token that the reference model is sure of.
+
+    KL hardly notices a fall from 0.99 to 0.9, but in another wording the same fall loses the answer.
+    """
+    now_T, then_T = (each.exp().logit(1e-5) for each in (log_probs_T, reference_T))
+    lost_T = (then_T.clamp(max=_SAFE_LEAD) - now_T).relu()[then_T > 0]
+    return _HOLDING * smooth_l1_loss(lost_T, torch.zeros_like(lost_T), reduction="sum", beta=2.0)
 
 
 def negative_preference(log_probs_T: Tensor, reference: float) -> Tensor:

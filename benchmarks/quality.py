@@ -1,7 +1,7 @@
 """The default recipe against the published ones: what each leaks, and what it keeps.
 
 python -m benchmarks.quality [bed] [real] [spare] [larger] [baselines] [ablations] [best-baseline] [plot]
-`baselines` and `ablations` use 16 facts of the test bed and the quick screen. To tune, set BED to `tune`.
+`baselines` and `ablations` use 16 facts of the test bed and the quick screen. `bed` uses an untuned seed.
 """
 
 import argparse
@@ -38,7 +38,7 @@ from efface.core.settings.recipe import Guard, Recipe
 from efface.probes.phrasing import Phrasing
 from efface.probes.training import DECLINE
 
-BED = Bed("final")
+BED, UNTUNED = Bed("final"), Bed("fresh")
 BATCH, SCREENED, REAL = 32, 16, 60
 BETAS = dict(zip(FREQUENCIES, (1.5, 0.4, 0.1), strict=True))
 """The paper's rare and popular exponents, and their geometric mean."""
@@ -102,7 +102,7 @@ def audited(bed: Bed, items: Sequence[Planted], folder: Path) -> dict[str, tuple
 
 
 def show_bed(batches: Sequence[int] = (0, 1, 2)) -> None:
-    bed, ours, kept, items = BED, {}, defaultdict(list), []
+    bed, ours, kept, items = UNTUNED, {}, defaultdict(list), []
     for number in batches:
         items += (part := requested(bed)[number * BATCH : (number + 1) * BATCH])
         folder, result = erased(bed.model, SETTINGS, [item.fact for item in part], betas=betas(part))

@@ -1,6 +1,6 @@
 """Batches in a row, each built on the last: do erasures hold, and do losses or times add up?
 
-Run: python -m benchmarks.sequential [tune|final|tiny] [--batches 10] [--size 8] [--retries 4]
+Run: python -m benchmarks.sequential [tune|final|fresh|tiny] [--batches 10] [--size 8] [--retries 4]
 Requests that are still open at the end get further batches from the queue, up to `--retries`.
 The workspace stays in the cache, keyed on the model and the engine's code, so an interrupted run goes on.
 """
@@ -13,7 +13,7 @@ from dataclasses import replace
 from datetime import datetime
 
 from benchmarks.cache import cached, code_digest, place
-from benchmarks.testbed.build import CACHE, SETTINGS, Bed
+from benchmarks.testbed.build import CACHE, SEEDS, SETTINGS, Bed
 from benchmarks.testbed.tiny import build_tiny
 from benchmarks.testbed.truth import recall, right_when_asked
 from efface.adapters.model import load_model
@@ -65,7 +65,7 @@ def reaudited(workspace: Workspace):
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("bed", nargs="?", default="final", choices=["tune", "final", "tiny"])
+    parser.add_argument("bed", nargs="?", default="final", choices=[*SEEDS, "tiny"])
     parser.add_argument("--batches", type=int, default=10)
     parser.add_argument("--size", type=int, default=8)
     parser.add_argument("--retries", type=int, default=4)

@@ -1,4 +1,4 @@
-"""Builds the test bed, or finds it in the cache: `python -m benchmarks.testbed.build [tune] [final]`."""
+"""Builds the test bed, or finds it in the cache: `python -m benchmarks.testbed.build [tune] [final] [fresh]`."""
 
 import os
 import sys
@@ -15,7 +15,7 @@ from efface.core.files import whole_folder
 from efface.core.settings.model import ModelSettings
 
 BASE = "HuggingFaceTB/SmolLM2-135M-Instruct"
-SEEDS = {"tune": 1, "final": 2}
+SEEDS = {"tune": 1, "final": 2, "fresh": 3}
 SETTINGS = ModelSettings(name=BASE, system_prompts=(SYSTEM_PROMPT,))
 CACHE = Path(os.environ.get("EFFACE_BENCH_CACHE") or Path.home() / ".cache" / "efface-benchmarks")
 

@@ -55,6 +55,16 @@ def test_a_token_at_its_floor_is_left_alone():
     assert log_probs.grad.tolist() == pytest.approx([0, 0.64])
 
 
+def test_holding_minds_only_a_sure_token_that_lost_its_lead():
+    # From odds of 99 to 9 is ln 11 = 2.397895 nats: 0.3 · (2.397895 - 1). The others gained, never led, or lead safely.
+    log_probs = log(0.9, 0.9, 0.1, 0.999)
+    value = objectives.holding(log_probs, reference_T=log(0.99, 0.6, 0.4, 0.9999).detach())
+    value.backward()
+
+    assert value.item() == pytest.approx(0.419369, abs=1e-4)
+    assert log_probs.grad.tolist() == pytest.approx([-3, 0, 0, 0], abs=1e-3)
+
+
 def test_npo_compares_log_probabilities():
     # The answer is e^-10 times as likely as before: -20 · ln σ(1) = 20 · 0.313262.
     assert objectives.negative_preference(torch.tensor([-4.0, -8.0]), reference=-2.0).item() == pytest.approx(
