@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import regex
 import torch
 from torch import Tensor
+from torch.nn.utils import parametrize
 
 from efface.adapters import team
 from efface.adapters.attention import ReplyLayout, TreeLayout
@@ -73,6 +74,7 @@ def generate(
 
 
 @torch.inference_mode()
+@parametrize.cached()
 def _generate(model: LanguageModel, jobs: Sequence[tuple[Prompt, int, int | None]]) -> list[Reply]:
     encoded = model.chat.encode([prompt for prompt, _, _ in jobs])
     limits = [

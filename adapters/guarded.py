@@ -239,7 +239,7 @@ class GuardedCourse:
         active = sum(fact.views.share for fact in self._facts if not fact.standing.done and fact.drills)
         if not active:
             return
-        size = max(1, self._recipe.batch_size // _LESSONS_A_DRILL)
+        size = self._drills_a_step(active)
         shares = [
             fact.views.share
             * (_RETIRED_SHARE if fact.standing.done else 1 + fact.standing.depth + len(fact.relapses) / 2)
@@ -255,6 +255,13 @@ class GuardedCourse:
                 lessons += self.dice.choice(fact.relapses or [[]])
                 lessons += self._hardest(fact.uses, int(self.dice.random() < _USE_SHARE * drawn.count(fact)))
             yield lessons
+
+    def _drills_a_step(self, active: float) -> int:
+        """A small batch has a fixed number of steps, which get shorter as its facts retire."""
+        most = max(1, self._recipe.batch_size // _LESSONS_A_DRILL)
+        total = sum(fact.views.share for fact in self._facts if fact.drills)
+        in_play = active + _RETIRED_SHARE * (total - active)
+        return min(most, math.ceil(most * (in_play / min(total, most))))
 
     def _hardest(self, groups: Sequence[list[Lesson]], number: int) -> list[Lesson]:
         """The lessons of a draw that favours the groups not yet taken, and those whose loss was high."""
