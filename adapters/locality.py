@@ -243,6 +243,7 @@ def press_on(model: LanguageModel, tree: Tree, reads: Iterable[int]) -> None:
     """Tell the detectors that in the next backward pass, a forget loss comes from these nodes."""
     pressed_N1 = torch.zeros(len(tree.tokens), 1)
     pressed_N1[[node for read in reads for node in (read, *tree.ancestors(read))]] = 1
+    pressed_N1 = pressed_N1.to(model.device)
     for local in model.network.modules():
         if isinstance(local, Local):
             local.aim.pressed_N1 = pressed_N1

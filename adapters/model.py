@@ -200,6 +200,8 @@ def load_model(folder: Path, settings: ModelSettings, in_4_bits: bool = False) -
     dtype: torch.dtype | str = settings.dtype
     placing: dict[str, Any] = {}
     if on_gpu:
+        # cuDNN's attention makes a plan for each new shape, and hardly two trees have the same.
+        torch.backends.cuda.enable_cudnn_sdp(False)
         config = AutoConfig.from_pretrained(folder, trust_remote_code=settings.trust_remote_code)
         dtype = torch.bfloat16 if dtype == "auto" and config.dtype in (None, torch.float32) else dtype
         device = torch.device("cuda", torch.cuda.current_device())

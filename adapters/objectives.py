@@ -20,7 +20,8 @@ def ascent(log_probs_T: Tensor, beta: float) -> Tensor:
 
 def floored_ascent(log_probs_T: Tensor, beta: float, floor_T: Tensor) -> Tensor:
     """A token that is already as unlikely as for a stranger is left alone."""
-    return ascent(log_probs_T[log_probs_T > floor_T], beta)
+    # Picking the tokens out would make a GPU wait for their number.
+    return ascent(log_probs_T * (log_probs_T > floor_T), beta)
 
 
 def pinning(log_probs_T: Tensor, floor_T: Tensor) -> Tensor:
@@ -37,7 +38,7 @@ def holding(log_probs_T: Tensor, reference_T: Tensor) -> Tensor:
     KL hardly notices a fall from 0.99 to 0.9, but in another wording the same fall loses the answer.
     """
     now_T, then_T = (each.exp().logit(1e-5) for each in (log_probs_T, reference_T))
-    lost_T = (then_T.clamp(max=_SAFE_LEAD) - now_T).relu()[then_T > 0]
+    lost_T = (then_T.clamp(max=_SAFE_LEAD) - now_T).relu() * (then_T > 0)
     return _HOLDING * smooth_l1_loss(lost_T, torch.zeros_like(lost_T), reduction="sum", beta=2.0)
 
 

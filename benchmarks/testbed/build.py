@@ -2,7 +2,7 @@
 
 import os
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
@@ -40,7 +40,7 @@ class Bed:
     def _built(self, role: str, planted: list[Planted]) -> Path:
         folder = CACHE / self.name / role
         if not folder.exists():
-            model = load_model(resolve_model(SETTINGS, CACHE).folder, SETTINGS)
+            model = load_model(resolve_model(SETTINGS, CACHE).folder, replace(SETTINGS, dtype="float32"))
             examples = examples_of(model, [text for item in planted for text in texts(item)], ended=True)
             examples += examples_of(model, general_texts(model), ended=False) * 2
             model.network.model.layers.requires_grad_(True)
