@@ -144,7 +144,10 @@ class LanguageModel:
 
 
 def read_network(folder: Path, settings: ModelSettings, dtype: torch.dtype | str, **placing: Any) -> Any:
-    """Safetensors only, and no weight left at its random start."""
+    """Safetensors only, and no weight left at its random start.
+
+    Left to itself, transformers would fetch kernels from the hub and run them on the people's data.
+    """
     transformers_logging.disable_progress_bar()
     try:
         loaded: Any = AutoModelForCausalLM.from_pretrained(
@@ -153,6 +156,7 @@ def read_network(folder: Path, settings: ModelSettings, dtype: torch.dtype | str
             use_safetensors=True,
             trust_remote_code=settings.trust_remote_code,
             attn_implementation="eager",
+            use_kernels=False,
             output_loading_info=True,
             **placing,
         )

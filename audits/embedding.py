@@ -20,7 +20,8 @@ def load_embedder(policy: Policy) -> Embed | None:
 
     folder, _ = fetch(policy.embedding_model, None, subfolders=True)
     try:
-        encoder = SentenceTransformer(str(folder), device="cpu", model_kwargs={"use_safetensors": True})
+        loading = {"use_safetensors": True, "use_kernels": False}
+        encoder = SentenceTransformer(str(folder), device="cpu", model_kwargs=loading)
     except (OSError, ValueError, TypeError) as error:
         raise SettingsError(f"policy.embedding_model does not load: {error}") from error
     return lambda texts: np.asarray(

@@ -11,7 +11,9 @@ from efface.adapters.packing import Example
 
 
 def stock_network(folder: Path, like: torch.nn.Module):
-    return AutoModelForCausalLM.from_pretrained(folder, dtype=like.dtype).to(like.device).eval()
+    """Without the hub's kernels, which need a network."""
+    network = AutoModelForCausalLM.from_pretrained(folder, dtype=like.dtype, use_kernels=False)
+    return network.to(like.device).eval()
 
 
 def _batches(items: Sequence[Sequence[int]], size: int) -> Iterator[list[int]]:

@@ -129,6 +129,10 @@ def test_pickled_weights_are_refused(base, tmp_path):
         resolve_model(ModelSettings(name=str(base)), tmp_path)
 
 
+def test_no_kernels_are_taken_from_the_hub(base):
+    assert not load_model(base, SETTINGS).network.use_kernels
+
+
 def test_a_models_own_code_does_not_run_unless_asked_for(base, tmp_path):
     (base / "custom.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     auto_map = {"AutoConfig": "custom.Config", "AutoModelForCausalLM": "custom.Model"}
