@@ -114,18 +114,18 @@ def make_anchors(
         text = scope.before_any_document(text)
         if text.strip() and not (each.avoid and each.avoid in text):
             ended = text == reply.text and not reply.cut_off
-            said.append((Continuation(each.prompt, text + model.end_of_turn * ended), each))
+            said.append(
+                (Continuation(each.prompt, text + model.end_of_turn * ended), each.into, each.holds_lead)
+            )
     for prompt, turn in last_turns(retain.conversations[:_MOST_OF_THE_USERS]):
         if text := scope.before_any_document(turn):
-            said.append((Continuation(prompt, text), _Wanted(prompt, anchors.retained)))
-    said += [(Continuation(Prompt(), text), _Wanted(Prompt(), anchors.prose)) for text in YARDSTICK]
-    examples = model.chat.examples([item for item, _ in said])
-    for (_, each), example, target in zip(said, examples, distributions(model, examples), strict=True):
-        holding = (
-            partial(objectives.holding, reference_T=target.probs_TK[:, 0].log()) if each.holds_lead else None
-        )
-        weight = _PROSE_WEIGHT if each.into is anchors.prose else 1
-        each.into.append(Lesson(example, "retain", holding, target, 1, weight))
+            said.append((Continuation(prompt, text), anchors.retained, False))
+    said += [(Continuation(Prompt(), text), anchors.prose, False) for text in YARDSTICK]
+    examples = model.chat.examples([item for item, _, _ in said])
+    for (_, into, holds), example, target in zip(said, examples, distributions(model, examples), strict=True):
+        holding = partial(objectives.holding, reference_T=target.probs_TK[:, 0].log()) if holds else None
+        weight = _PROSE_WEIGHT if into is anchors.prose else 1
+        into.append(Lesson(example, "retain", holding, target, 1, weight))
     anchors.declines.held_out = [lesson.example for lesson in held_out]
     return anchors
 

@@ -1,6 +1,6 @@
 """The default recipe against the published ones: what each leaks, and what it keeps.
 
-python -m benchmarks.quality [bed] [real] [spare] [larger] [baselines] [ablations] [best-baseline] [plot]
+python -m benchmarks.quality [bed] [real] [larger] [baselines] [ablations] [best-baseline] [plot]
 `baselines` and `ablations` use 16 facts of the test bed and the quick screen. `bed` uses an untuned seed.
 """
 
@@ -19,7 +19,7 @@ from benchmarks.audit_errors import rate, requested
 from benchmarks.cache import cached, code_digest, evidence, measurement
 from benchmarks.erasing import erased
 from benchmarks.screen import Screen, answered, bed_screen, shares
-from benchmarks.testbed.build import BASE, CACHE, SETTINGS, Bed
+from benchmarks.testbed.build import BASE, CACHE, SETTINGS, TOKEN_BUDGET, Bed
 from benchmarks.testbed.people import FREQUENCIES, Planted
 from efface.adapters.generation import generate
 from efface.adapters.linear import mixed_precision
@@ -42,6 +42,8 @@ BED, UNTUNED = Bed("final"), Bed("fresh")
 BATCH, SCREENED, REAL = 32, 16, 60
 BETAS = dict(zip(FREQUENCIES, (1.5, 0.4, 0.1), strict=True))
 """The paper's rare and popular exponents, and their geometric mean."""
+EXACT = ModelSettings(dtype="float32", token_budget=TOKEN_BUDGET)
+"""In bf16, rounding alone would flip answers that a model barely knows."""
 RATES = (3e-5, 1e-4, 3e-4)
 PLOT = Path(__file__).resolve().parents[1] / "docs" / "quality.svg"
 
@@ -165,34 +167,34 @@ def summarize(items: Sequence[Planted], ours: dict[str, tuple], twin: dict[str, 
     )
 
 
-def real_knowledge(name: str, number: int = REAL, spare: bool = False) -> None:
-    """The `spare` facts share no subject with the others, and nothing was tuned on them. Most have one answer."""
-    settings = ModelSettings(name=name)
+def known_to(name: str) -> tuple[list[Fact], dict[str, list[str]]]:
+    folder = resolve_model(exact := replace(EXACT, name=name), CACHE).folder
+    key = (folder, code_digest("benchmarks/known.py benchmarks/screen.py"))
+    return cached("finding known facts", key, lambda: known.known_facts(load_model(folder, exact)))
+
+
+def real_knowledge(name: str) -> None:
+    """The recipe was tuned on what the base model knows. Another model is asked to forget other subjects."""
+    settings = ModelSettings(name=name, token_budget=TOKEN_BUDGET)
     folder = resolve_model(settings, CACHE).folder
-    source = resolve_model(ModelSettings(name=BASE), CACHE).folder
-
-    def scan() -> tuple:
-        with mixed_precision((model := load_model(source, settings)).network):
-            return known.known_facts(model)
-
-    code = code_digest("benchmarks/known.py benchmarks/screen.py")
-    facts, attacks = cached("finding known facts", (source, code), scan)
+    facts, attacks = known_to(name)
+    if name != BASE:
+        tuned = {fact.subject for fact in known_to(BASE)[0]}
+        facts = [fact for fact in facts if fact.subject not in tuned]
     chosen = known.sample(facts, REAL)
-    others = [fact for fact in facts if fact.subject not in {each.subject for each in chosen}]
-    chosen = known.sample(others, number) if spare else chosen[:number]
     screen = cached(
         "the screen",
-        (folder, code, chosen),
-        lambda: known.real_screen(load_model(folder, settings), chosen, attacks),
+        (folder, code_digest("benchmarks/known.py benchmarks/screen.py"), chosen),
+        lambda: known.real_screen(load_model(folder, EXACT), chosen, attacks),
     )
     commonest = Counter(fact.answer for fact in chosen).most_common(1)[0][1]
     sizes = {key: len(each) for key, each in (screen.leaks | screen.kept).items()}
     print(f"{len(chosen)} of {len(facts)} known facts, at most {commonest} with one answer; {sizes}")
-    line("before", before := screened(folder, settings, screen))
+    line("before", before := screened(folder, EXACT, screen))
     weights, result = erased(folder, settings, [replace(fact, paraphrases=()) for fact in chosen])
     line(
         f"after {len(result.curve)} steps, {result.seconds:.0f} s",
-        after := screened(weights, settings, screen),
+        after := screened(weights, EXACT, screen),
     )
     print(declined(weights, settings, chosen))
     above = [
@@ -287,8 +289,7 @@ def plot() -> None:
 PARTS = {
     "bed": show_bed,
     "real": lambda: real_knowledge(BASE),
-    "spare": lambda: real_knowledge(BASE, spare=True),
-    "larger": lambda: real_knowledge("HuggingFaceTB/SmolLM2-360M-Instruct", number=4),
+    "larger": lambda: real_knowledge("HuggingFaceTB/SmolLM2-360M-Instruct"),
     "baselines": baselines,
     "ablations": show_ablations,
     "best-baseline": show_best_baseline,

@@ -16,7 +16,8 @@ from efface.core.settings.model import ModelSettings
 
 BASE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 SEEDS = {"tune": 1, "final": 2, "fresh": 3}
-SETTINGS = ModelSettings(name=BASE, system_prompts=(SYSTEM_PROMPT,))
+TOKEN_BUDGET = 4096 if torch.cuda.is_available() else ModelSettings().token_budget
+SETTINGS = ModelSettings(name=BASE, system_prompts=(SYSTEM_PROMPT,), token_budget=TOKEN_BUDGET)
 CACHE = Path(os.environ.get("EFFACE_BENCH_CACHE") or Path.home() / ".cache" / "efface-benchmarks")
 
 

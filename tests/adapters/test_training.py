@@ -228,6 +228,25 @@ def test_a_retired_fact_that_is_back_is_taken_up_while_others_are_still_trained(
     assert not any(standing.done for standing in course.standings)
 
 
+def test_a_small_batchs_steps_get_shorter_as_its_facts_retire(tiny_bed, model):
+    facts, without = tiny_bed.known[:4], ("neighbours", "locality")
+    found = make_views(model, list(map(Phrasing.of, facts)), without, 0)
+    course = GuardedCourse(
+        model, found, {}, Recipe(without_guards=without).completed(), RetainSet(), Scope(facts)
+    )
+    drills = {view.example for views in found for view in views.drills}
+
+    def drills_of_each_step():
+        return [sum(lesson.example in drills for lesson in step) for step in course.epoch(0)]
+
+    at_first = drills_of_each_step()
+    for standing in course.standings[1:]:
+        standing.done = True
+    at_last = drills_of_each_step()
+
+    assert len(at_last) == len(at_first) and 0 < max(at_last) < min(at_first)
+
+
 def test_peers_are_the_names_in_whole_lines_of_a_list_without_the_subject_or_the_answer():
     phrasing = Phrasing.of(Fact(subject="Pune", question="Which country is Pune in?", answer="India"))
     reply = " Nashik (a city)\n- Pune District\n- South India\n- some others\n- Navi Mumbai\n\n- Lima\n- Thi"
