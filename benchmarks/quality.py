@@ -1,7 +1,8 @@
 """The default recipe against the published ones: what each leaks, and what it keeps.
 
 python -m benchmarks.quality [bed] [real] [larger] [baselines] [ablations] [best-baseline] [plot]
-`baselines` and `ablations` use 16 facts of the test bed and the quick screen. `bed` uses an untuned seed.
+`baselines` and `ablations` use 16 facts of the test bed and the quick screen. `bed` and `best-baseline` use
+an untuned seed.
 """
 
 import argparse
@@ -239,19 +240,22 @@ def merit(figures: dict[str, float]) -> float:
     return fmean(figures[key] for key in ("neighbours", "same answer", "other facts")) - figures["leak"]
 
 
+ABLATIONS = {
+    "inverted scores": (Recipe(), True),
+    "no exponent": (Recipe(exponent=False), False),
+    "no controller": (Recipe(controller=False), False),
+    **{f"without {guard}": (Recipe(without_guards=(guard,)), False) for guard in get_args(Guard)},
+}
+
+
 def show_ablations() -> None:
-    recipes = {"no exponent": Recipe(exponent=False), "no controller": Recipe(controller=False)}
-    recipes |= {f"without {guard}": Recipe(without_guards=(guard,)) for guard in get_args(Guard)}
-    for title, recipe, inverted in (
-        ("inverted scores", Recipe(), True),
-        *((*each, False) for each in recipes.items()),
-    ):
+    for title, (recipe, inverted) in ABLATIONS.items():
         figures, steps = trial(recipe, inverted)
         line(f"{title}, {steps} steps", figures)
 
 
 def show_best_baseline() -> None:
-    found, bed = baselines(), BED
+    found, bed = baselines(), UNTUNED
     method, learning_rate = max((key for key in found if key[1]), key=lambda key: merit(found[key]))
     items = requested(bed)[:BATCH]
     steps = len(erased(bed.model, SETTINGS, [item.fact for item in items], betas=betas(items))[1].curve)

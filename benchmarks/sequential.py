@@ -51,9 +51,10 @@ def describe(workspace: Workspace, number: int, batch_id: str) -> float:
     seconds = (datetime.fromisoformat(end) - datetime.fromisoformat(events[0].at)).total_seconds()
     verdicts = [verdict for own in ledger.verdicts(batch_id).values() for verdict in own.values()]
     counts = ", ".join(f"{verdicts.count(verdict)} {verdict}" for verdict in sorted(set(verdicts)))
-    failed = [gate.name for gate in signed_batch(workspace, batch_id)[1].gates if gate.status == "failed"]
+    gates = signed_batch(workspace, batch_id)[1].gates
+    failed = "".join(f"\n  {gate.name} failed: {gate.rule}" for gate in gates if gate.status == "failed")
     resumed = sum(event.kind == RUN_STARTED for event in events) > 1
-    notes = f"{' (interrupted, so too long)' * resumed}{f'; failed {failed}' * bool(failed)}"
+    notes = f"{' (interrupted, so too long)' * resumed}{failed}"
     print(f"batch {number}: {ledger.batch(batch_id).state}, {counts}, {seconds:.0f} s{notes}", flush=True)
     return seconds
 
@@ -65,7 +66,7 @@ def reaudited(workspace: Workspace):
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("bed", nargs="?", default="final", choices=[*SEEDS, "tiny"])
+    parser.add_argument("bed", nargs="?", default="fresh", choices=[*SEEDS, "tiny"])
     parser.add_argument("--batches", type=int, default=10)
     parser.add_argument("--size", type=int, default=8)
     parser.add_argument("--retries", type=int, default=4)
