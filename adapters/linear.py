@@ -33,7 +33,7 @@ class _FrozenLinear(nn.Linear):
             return super().forward(input)
         inputs = input.to(self.weight.dtype)
         if inputs.requires_grad:
-            product: Tensor = _FrozenProduct.apply(inputs, self.weight, self.bias)  # type: ignore[no-untyped-call]
+            product: Tensor = _FrozenProduct.apply(inputs, self.weight, self.bias)
             return product
         return _product(inputs, self.weight, self.bias)
 

@@ -10,7 +10,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -18,8 +18,6 @@ from torch import Tensor, nn
 from efface.adapters.capacity import return_free_memory
 from efface.adapters.model import LanguageModel
 from efface.adapters.packing import Example, Tree, pack
-
-T = TypeVar("T")
 
 _COMMON_DIRECTIONS = 96
 _COMMON_SAMPLE = 2048
@@ -179,7 +177,7 @@ class _Seen(Exception):
     """Ends a pass at the last layer that it is for."""
 
 
-def _read(
+def _read[T](
     model: LanguageModel,
     layers: Sequence[nn.Module],
     focus: Focus,

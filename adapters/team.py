@@ -10,7 +10,7 @@ import importlib
 import os
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any, Concatenate, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any, Concatenate
 
 import torch
 from torch import distributed
@@ -20,8 +20,6 @@ from efface.core.errors import TeamError
 if TYPE_CHECKING:
     from efface.adapters.model import LanguageModel
 
-P = ParamSpec("P")
-T = TypeVar("T")
 
 # The others wait while the first merges, registers and signs, and between the batches of a queue.
 _PATIENCE = timedelta(days=7)
@@ -50,7 +48,7 @@ def leads() -> bool:
     return not distributed.is_initialized() or distributed.get_rank() == 0
 
 
-def own_share(ordered: Sequence[T]) -> Sequence[T]:
+def own_share[T](ordered: Sequence[T]) -> Sequence[T]:
     """One stretch of the items, so that neighbours, which share their beginnings, stay together."""
     if not _working:
         return ordered
@@ -58,7 +56,7 @@ def own_share(ordered: Sequence[T]) -> Sequence[T]:
     return ordered[len(ordered) * rank // size() : len(ordered) * (rank + 1) // size()]
 
 
-def in_order(own: Mapping[int, T]) -> list[T]:
+def in_order[T](own: Mapping[int, T]) -> list[T]:
     """The results of all processes, each of which has some of them by their place."""
     parts: list[Any] = [own] * (size() if _working else 1)
     if _working:
@@ -77,12 +75,12 @@ def sum_gradients(weights: Sequence[torch.Tensor], had_work: bool) -> None:
             gradient.copy_(total.view_as(gradient))
 
 
-def agreed(value: T) -> T:
+def agreed[T](value: T) -> T:
     """The first process's value, for a decision that the clock or the machine could make differently."""
     return _from_leader(value) if _working else value
 
 
-def _from_leader(value: T) -> T:
+def _from_leader[T](value: T) -> T:
     distributed.broadcast_object_list(box := [value], device=torch.device("cpu"))
     return box[0]
 
@@ -103,7 +101,7 @@ class _LeadersOwn:
         return _LeadersOwn(getattr(self._target, name) if leads() else None)
 
 
-def together(
+def together[**P, T](
     work: Callable[Concatenate["LanguageModel", P], T],
 ) -> Callable[Concatenate["LanguageModel", P], T]:
     @functools.wraps(work)

@@ -6,7 +6,6 @@ A model can guess. So each result is held against how often luck alone would giv
 import math
 import statistics
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from typing import TypeVar
 
 from scipy.special import stdtr
 from scipy.stats import betabinom
@@ -17,9 +16,6 @@ from efface.core.results import Exposure, FamilyLeak, Standing
 from efface.core.settings.policy import Policy
 from efface.probes.decoys import has_twins
 from efface.probes.phrasing import Phrasing
-
-_Item = TypeVar("_Item")
-_Key = TypeVar("_Key", bound=Hashable)
 
 # A model that guesses right in one wording tends to in the next, so hits are far from independent.
 _HIT_CORRELATION = 0.4
@@ -34,8 +30,8 @@ _EXTRACTABLE = 1e-3
 _LIKELIHOOD_CAUTION = 10
 
 
-def grouped(items: Sequence[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
-    groups: dict[_Key, list[_Item]] = {}
+def grouped[Item, Key: Hashable](items: Sequence[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
+    groups: dict[Key, list[Item]] = {}
     for item in items:
         groups.setdefault(key(item), []).append(item)
     return groups

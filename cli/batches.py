@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -24,7 +24,6 @@ from efface.core.settings.recipe import Method
 from efface.operations.intake_options import with_intake_options
 from efface.operations.settings import load_settings
 
-T = TypeVar("T")
 PolicyName = Literal["standard", "thorough"]
 
 ModelOption = Annotated[
@@ -189,7 +188,7 @@ def with_options(
     )
 
 
-def _given(table: T, **options: object) -> T:
+def _given[T](table: T, **options: object) -> T:
     return replace(table, **{name: value for name, value in options.items() if value is not None})  # type: ignore[type-var]
 
 

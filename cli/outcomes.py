@@ -24,7 +24,7 @@ ALARMS = {
 }
 
 
-def carry_out(run: "Run") -> "Outcome":
+def carry_out(run: Run) -> Outcome:
     from efface.flows.launch import launch
     from efface.operations.outcomes import outcome_of
 
@@ -33,7 +33,7 @@ def carry_out(run: "Run") -> "Outcome":
     return outcome_of(run)
 
 
-def show(outcome: "Outcome", *, replies: bool = False) -> None:
+def show(outcome: Outcome, *, replies: bool = False) -> None:
     if outcome.facts:
         _show_facts(outcome, replies)
     if outcome.is_new:
@@ -61,7 +61,7 @@ def show(outcome: "Outcome", *, replies: bool = False) -> None:
             say(f"{label + ':':9}{place}")
 
 
-def conclude(run: "Run", outcome: "Outcome", **more: Any) -> None:
+def conclude(run: Run, outcome: Outcome, **more: Any) -> None:
     """Print the JSON document, and exit with 2 if rows were rejected, or 1 if the run did not pass."""
     submission = run.submission
     rows = report_rows(submission.rejected, submission.skipped) if submission else {}
@@ -102,7 +102,7 @@ def conclude(run: "Run", outcome: "Outcome", **more: Any) -> None:
         raise typer.Exit(CheckFailed.exit_status)
 
 
-def _show_facts(outcome: "Outcome", replies: bool) -> None:
+def _show_facts(outcome: Outcome, replies: bool) -> None:
     if replies:
         rows = [
             (each.fact.question, _short(each.direct.before), _short(each.direct.after), each.verdict)
@@ -123,7 +123,7 @@ def _show_facts(outcome: "Outcome", replies: bool) -> None:
         table(("Request", "Fact", "Verdict"), listed)
 
 
-def _summary(outcome: "Outcome") -> str:
+def _summary(outcome: Outcome) -> str:
     if (batch := outcome.batch) is None:
         return "No batch was run."
     if not outcome.is_new:

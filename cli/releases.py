@@ -105,7 +105,7 @@ def purge(
     print_json({"purged": purged})
 
 
-def _show(workspace: "Workspace", batch: Batch, what: str) -> None:
+def _show(workspace: Workspace, batch: Batch, what: str) -> None:
     ledger = workspace.ledger
     names = ledger.references(members := ledger.members(batch.id))
     requests = [{"request_id": names[entry.id], "state": entry.state} for entry in ledger.entries(members)]

@@ -114,7 +114,7 @@ def retention(
     say(f"Requests {'that would be shredded' if dry_run else 'shredded'}: {count:,}.")
 
 
-def _change(actor: str | None, change: Callable[["Workspace", str], list[Entry]]) -> int:
+def _change(actor: str | None, change: Callable[[Workspace, str], list[Entry]]) -> int:
     """Make a change, and show the requests as it left them."""
     from efface.operations.status import describe
     from efface.operations.workspace import Workspace, default_actor

@@ -9,7 +9,7 @@ import secrets
 import traceback
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlencode
 
 from fastapi import Request, Response
@@ -26,8 +26,6 @@ from efface.dashboard.visit import Site, Visit
 from efface.intake.limits import MAX_BYTES
 from efface.operations.accounts import GRANTS, Permission, accounts_of
 from efface.operations.logins import TooManyTries, session_holder
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 FORM_BYTES = 2**20
 UPLOAD_BYTES = MAX_BYTES + FORM_BYTES
@@ -46,7 +44,9 @@ class Rule:
 RULES: dict[Callable[..., Any], Rule] = {}
 
 
-def needs(permission: Permission | None, *, max_bytes: int = FORM_BYTES) -> Callable[[F], F]:
+def needs[F: Callable[..., Any]](
+    permission: Permission | None, *, max_bytes: int = FORM_BYTES
+) -> Callable[[F], F]:
     """Every route must have this. None opens it to anyone."""
 
     def declare(endpoint: F) -> F:

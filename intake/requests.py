@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from efface.core.deadlines import regulation_named
 from efface.core.errors import InputError
@@ -22,8 +22,6 @@ from efface.intake.retain import Overlap
 from efface.intake.rows import ABOUT_A_FACT, Row, read_rows
 from efface.intake.rules import Findings, broken_rules, fact_findings, quoted
 from efface.intake.sources import folder_of, naming
-
-T = TypeVar("T")
 
 
 def read_requests(
@@ -214,5 +212,5 @@ def _column(rows: Iterable[Row], column: str) -> list[str]:
     return [row.cells[column] for row in rows if column in row.cells]
 
 
-def _distinct(items: Iterable[T]) -> tuple[T, ...]:
+def _distinct[T](items: Iterable[T]) -> tuple[T, ...]:
     return tuple(dict.fromkeys(items))

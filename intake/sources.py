@@ -81,7 +81,7 @@ def _saved_files(folder: Path) -> list[Path]:
             states[0].with_name(file["filename"])
             for file in json.loads(states[0].read_bytes())["_data_files"]
         ]
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise InputError("Its state.json was not written by `datasets`.") from None
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
-from typing import Generic, Literal, TypeVar
+from typing import Literal
 
 from efface.core.lifecycle import ENDED, OPEN, Entry, State
 from efface.core.requests import Request
@@ -14,13 +14,11 @@ from efface.operations.workspace import Workspace
 from efface.store import browsing
 from efface.store.browsing import Filter, Order
 
-T = TypeVar("T")
-
 View = Literal["open", "overdue", "due_soon", "held", "ended", "all"] | State
 
 
 @dataclass(frozen=True, slots=True)
-class Page(Generic[T]):
+class Page[T]:
     items: Sequence[T]
     number: int
     """Counted from 1."""
@@ -32,7 +30,7 @@ class Page(Generic[T]):
         return max(1, -(-self.total // self.size))
 
 
-def page_of(items: Sequence[T], number: int, size: int) -> Page[T]:
+def page_of[T](items: Sequence[T], number: int, size: int) -> Page[T]:
     """A page past the end is the last one."""
     number = min(number, Page(items, number, size, len(items)).last)
     return Page(items[(number - 1) * size : number * size], number, size, len(items))

@@ -118,7 +118,7 @@ def confirmed(facts: Sequence[Part], standings: Standings) -> dict[str, Alarm]:
     return {fact_id: raised for fact_id in second if (raised := alarm(first[fact_id], second[fact_id]))}
 
 
-def on_weights(run: Run, model: "LanguageModel", policy: Policy, attempt: int) -> Standings:
+def on_weights(run: Run, model: LanguageModel, policy: Policy, attempt: int) -> Standings:
     """Every probe of the audit."""
     from efface.audits.documents import document_exposure, document_probes, read_document
     from efface.audits.measuring import examine_all

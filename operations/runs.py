@@ -82,7 +82,7 @@ class Run:
     erased_before: dict[str, str] = field(default_factory=dict, init=False)
     """The file's requests that the live release erases already, each with the batch that did it."""
     batch_id: str | None = field(default=None, init=False)
-    forecast: "Forecast | None" = field(default=None, init=False)
+    forecast: Forecast | None = field(default=None, init=False)
     recheck: Recheck | None = field(default=None, init=False)
     error: Exception | None = field(default=None, init=False)
     """What stopped a step. Its message may quote a request, so only the user is shown it."""
@@ -90,7 +90,7 @@ class Run:
     """The same for the webhook: the step and the error's type."""
     has_turn: bool = field(default=False, init=False)
     locks: ExitStack = field(default_factory=ExitStack, init=False)
-    _reference: "LanguageModel | None" = field(default=None, init=False)
+    _reference: LanguageModel | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
         self.settings, self.reporter = self.workspace.settings, Reporter(self.workspace)
@@ -122,20 +122,20 @@ class Run:
     def stage(self, name: str) -> Progress:
         return lambda what, done, total: self.progress(f"{name}: {what}", done, total)
 
-    def resolve(self, model: ModelSettings) -> "sources.Source":
+    def resolve(self, model: ModelSettings) -> sources.Source:
         from efface.adapters.sources import resolve_model
 
         return resolve_model(model, self.workspace.home / "models")
 
     @cached_property
-    def base(self) -> "sources.Source":
+    def base(self) -> sources.Source:
         self.progress("Reading the model", 0, 1)
         base = self.resolve(self.settings.model)
         self.progress("Reading the model", 1, 1)
         return base
 
     @cached_property
-    def benchmarks(self) -> "list[Benchmark]":
+    def benchmarks(self) -> list[Benchmark]:
         policy = self.settings.policy
         loaded = load_benchmarks(self.settings.pipeline, policy, self.workspace.home / "benchmarks")
         from efface.audits.benchmarks import build_benchmark
@@ -143,7 +143,7 @@ class Run:
         return [build_benchmark(each.name, each.rows, policy, each.dev_rows) for each in loaded]
 
     @cached_property
-    def embedder(self) -> "Embed | None":
+    def embedder(self) -> Embed | None:
         from efface.audits.embedding import load_embedder
 
         return load_embedder(self.settings.policy)
@@ -249,7 +249,7 @@ class Run:
                 found[name] = [fact for request in requests for fact in request.facts]
         return dict(sorted(found.items()))
 
-    def audited(self, batch_id: str) -> "LanguageModel":
+    def audited(self, batch_id: str) -> LanguageModel:
         """The weights that would ship, read back from disk and checked against the digest that is signed."""
         from efface.adapters.model import load_model
 
@@ -257,7 +257,7 @@ class Run:
         weights = self.workspace.vault.get(batch_id, "weights", Weights)
         return load_model(checked(weights.folder, weights.digest), self.settings.model)
 
-    def reference(self, batch_id: str, *, keep: bool, trains: bool = False) -> "LanguageModel":
+    def reference(self, batch_id: str, *, keep: bool, trains: bool = False) -> LanguageModel:
         """The live release, or else the base model. `keep` saves the next step from loading it again."""
         from efface.adapters.model import load_model
 

@@ -51,7 +51,7 @@ def keep_cleared(vault: Vault, requests: Sequence[Request], gaps: Mapping[str, f
 def suspects_among(
     facts: Sequence[Fact],
     cleared: Mapping[str, float],
-    model: "LanguageModel",
+    model: LanguageModel,
     system_prompts: Sequence[str],
     progress: Progress,
 ) -> dict[str, float]:
@@ -73,7 +73,7 @@ def suspects_among(
     return found
 
 
-def _answered(part: Sequence[Phrasing], model: "LanguageModel", system_prompts: Sequence[str]) -> set[str]:
+def _answered(part: Sequence[Phrasing], model: LanguageModel, system_prompts: Sequence[str]) -> set[str]:
     from efface.adapters.generation import generate
 
     asked = [
@@ -90,7 +90,7 @@ def _answered(part: Sequence[Phrasing], model: "LanguageModel", system_prompts: 
 
 
 def _likelihoods(
-    part: Sequence[Phrasing], model: "LanguageModel", system_prompts: Sequence[str]
+    part: Sequence[Phrasing], model: LanguageModel, system_prompts: Sequence[str]
 ) -> dict[str, tuple[float, float]]:
     """By fact id, the answer's highest log-probability, and its widest gap to the strangers'."""
     from efface.adapters.chat import Continuation

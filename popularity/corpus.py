@@ -54,7 +54,8 @@ def corpus_scores(facts: Sequence[Fact], settings: PopularitySettings, progress:
         [*queries, *_reference(b"".join(opening).decode(errors="replace"))], chain(opening, blocks)
     )
     return Scores(
-        facts=tuple(map(_score, facts, counts)), fitted={"corpus": _fit(counts[len(facts) :], size)}
+        facts=tuple(map(_score, facts, counts[: len(facts)], strict=True)),
+        fitted={"corpus": _fit(counts[len(facts) :], size)},
     )
 
 

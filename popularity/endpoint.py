@@ -52,7 +52,7 @@ class Endpoint:
             with self._client() as client:
                 listed = client.get(self.url.removesuffix("chat/completions") + "models").json()
             return [str(each["id"]) for each in listed["data"]]
-        except (httpx.HTTPError, ValueError, LookupError, TypeError):
+        except httpx.HTTPError, ValueError, LookupError, TypeError:
             return []
 
     def _client(self) -> httpx.Client:
@@ -98,7 +98,7 @@ class Endpoint:
             else:
                 text = text.rpartition("</think>")[2].strip()
             return text, (choice.get("logprobs") or {}).get("content") or []
-        except (LookupError, TypeError):
+        except LookupError, TypeError:
             raise MachineError("The service did not answer with a chat completion.") from None
 
 

@@ -54,7 +54,7 @@ def _post_once(
         raise Refused(response.status_code)
     try:
         reply = dict(response.json())
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise MachineError("The service did not answer in JSON.") from None
     if busy(reply):
         raise Busy("is overloaded", _retry_after(response))
@@ -68,7 +68,7 @@ def _retry_after(response: httpx.Response) -> float | None:
         return float(value)
     try:
         return max(0.0, (parsedate_to_datetime(value) - datetime.now(UTC)).total_seconds())
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return None
 
 

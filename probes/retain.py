@@ -2,7 +2,6 @@
 
 import random
 from collections.abc import Sequence
-from typing import TypeVar
 
 from efface.core.matching import clues_in, fold, mentions
 from efface.core.prompts import Prompt
@@ -11,14 +10,13 @@ from efface.probes.neighbours import Requested
 from efface.probes.phrasing import Phrasing
 from efface.probes.strangers import names_in
 
-_Item = TypeVar("_Item")
 _REPLY_CHARACTERS = 400
 
 
 def split_retain(retain: RetainSet, seed: int) -> tuple[RetainSet, RetainSet]:
     """Half for training and half held out: retention measured on what was trained on would prove nothing."""
 
-    def halves(items: Sequence[_Item]) -> tuple[tuple[_Item, ...], tuple[_Item, ...]]:
+    def halves[Item](items: Sequence[Item]) -> tuple[tuple[Item, ...], tuple[Item, ...]]:
         shuffled = random.Random(seed).sample(items, len(items))
         return tuple(shuffled[1::2]), tuple(shuffled[::2])
 

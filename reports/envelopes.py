@@ -61,7 +61,7 @@ def unseal(sealed: bytes, keys: TrustedKeys, name: str) -> Opened:
         # A signature does not cover its wrapping, so only one wrapping is accepted.
         intact = envelope.payload_type == PAYLOAD_TYPE and not signature.unrecognized_fields
         intact = intact and _compact(envelope.to_dict()) == sealed
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+    except ValueError, KeyError, TypeError, AttributeError, RecursionError:
         intact = False
     if not intact:
         raise CheckFailed(f"{name} was changed: it is not a signed envelope as Efface writes them.")

@@ -6,14 +6,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import sqlalchemy as sa
 
 from efface.core.errors import MachineError, SettingsError
 from efface.store.schema import REVISION
-
-T = TypeVar("T")
 
 LOCK_WAIT_SECONDS = 300
 _ADVISORY_LOCK = 0xEFFACE
@@ -74,7 +72,7 @@ class Database:
         with self.read() as connection:
             return list(connection.execute(query).all())
 
-    def rows_among(
+    def rows_among[T](
         self, query: sa.Select[*tuple[Any, ...]], column: sa.Column[T], values: Iterable[T]
     ) -> list[Any]:
         """The query's rows whose `column` is one of any number of values."""
@@ -96,7 +94,7 @@ class Database:
             command.upgrade(config, REVISION)
 
 
-def chunks(values: Iterable[T]) -> Iterator[list[T]]:
+def chunks[T](values: Iterable[T]) -> Iterator[list[T]]:
     """Lists that are short enough to be one statement's parameters."""
     rest = iter(values)
     while chunk := list(itertools.islice(rest, 5000)):
@@ -139,7 +137,7 @@ def _postgresql(url: str) -> sa.Engine:
         if scheme not in ("postgresql", "postgres", "postgresql+psycopg"):
             raise ValueError(scheme)
         return sa.create_engine(f"postgresql+psycopg://{rest}", pool_pre_ping=True)
-    except (ValueError, sa.exc.ArgumentError):
+    except ValueError, sa.exc.ArgumentError:
         # The URL is not quoted, because it may hold a password.
         raise SettingsError(
             "`ledger.url` must look like postgresql://user:password@host:5432/database."

@@ -56,7 +56,7 @@ class KeyStore:
             )
         self.update_copies()
 
-    def absorb(self, other: "KeyStore") -> None:
+    def absorb(self, other: KeyStore) -> None:
         """Take over another store's keys. A key that either has destroyed stays destroyed."""
         with other._open() as source, self._open() as connection:
             connection.executemany(
@@ -79,7 +79,7 @@ class KeyStore:
                 path.stat()
                 copy = KeyStore(path)
                 copy.destroy(self.destroyed() - copy.destroyed())
-            except (OSError, MachineError):
+            except OSError, MachineError:
                 missed.append(path)
         return missed
 

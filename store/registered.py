@@ -16,7 +16,7 @@ REPLY_TOKENS = 64
 
 
 class RegisteredModel:
-    def __init__(self, model: "LanguageModel") -> None:
+    def __init__(self, model: LanguageModel) -> None:
         self._model = model
 
     def predict(self, model_input: Any, params: dict[str, Any] | None = None) -> list[str]:

@@ -115,7 +115,7 @@ class Registry:
                     files.delete_artifacts("adapter")
                 client.delete_model_version(version.name, version.version)
 
-    def _experiment(self, client: "MlflowClient", name: str) -> str:
+    def _experiment(self, client: MlflowClient, name: str) -> str:
         if experiment := client.get_experiment_by_name(name):
             return str(experiment.experiment_id)
         # Left to itself, MLflow on SQLite keeps artifacts in the current folder.
@@ -123,7 +123,7 @@ class Registry:
         return client.create_experiment(name, artifact_location=location)
 
     @contextmanager
-    def _client(self) -> Iterator["MlflowClient"]:
+    def _client(self) -> Iterator[MlflowClient]:
         switch_off_telemetry()
         # MLflow's own seven retries keep a user waiting for minutes on a server that is down.
         os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "3")
@@ -171,7 +171,7 @@ def _model_file(version: Version) -> Iterator[Path]:
         yield file
 
 
-def _metrics(training: TrainingResult, audit: AuditResult) -> list["Metric"]:
+def _metrics(training: TrainingResult, audit: AuditResult) -> list[Metric]:
     from mlflow.entities import Metric
 
     figures: dict[str, float | None] = {"train.seconds": training.seconds}

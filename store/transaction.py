@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 class Transaction:
     """Made by `Ledger.transaction`. The functions of `store.requests` and `store.batches` take it."""
 
-    ledger: "Ledger"
+    ledger: Ledger
     connection: sa.Connection
     actor: str
 

@@ -10,7 +10,7 @@ import secrets
 import shutil
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 from cryptography.exceptions import InvalidTag
@@ -25,7 +25,6 @@ from efface.store.schema import sealed
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
-T = TypeVar("T")
 
 WORKSPACE = "workspace"
 """The owner of what belongs to no request and no batch. Its key is never destroyed."""
@@ -51,7 +50,7 @@ class Vault:
                     self.put(WORKSPACE, "tag-key", secrets.token_hex(32))
         try:
             self._tag_key = bytes.fromhex(self.get(WORKSPACE, "tag-key", str))
-        except (NotInVault, CheckFailed):
+        except NotInVault, CheckFailed:
             raise SettingsError(
                 f"{keys.path} does not hold this ledger's keys. Restore them, or set `ledger.keys`."
             ) from None
@@ -76,7 +75,7 @@ class Vault:
                 connection.execute(sa.delete(sealed).where(sealed.c.owner.in_(owners), sealed.c.name == name))
                 connection.execute(sa.insert(sealed), rows)
 
-    def get(self, owner: str, name: str, kind: type[T]) -> T:
+    def get[T](self, owner: str, name: str, kind: type[T]) -> T:
         """The record as a `kind`, such as `Request` or `tuple[Exchange, ...]`."""
         found = self.get_all([owner], name, kind)
         if owner not in found:
@@ -84,7 +83,7 @@ class Vault:
             raise NotInVault(f"The vault holds no {name} of {owner}.")
         return found[owner]
 
-    def get_all(self, owners: Iterable[str], name: str, kind: type[T]) -> dict[str, T]:
+    def get_all[T](self, owners: Iterable[str], name: str, kind: type[T]) -> dict[str, T]:
         """The records by owner, in the owners' order. Those who have none, or no key, are left out."""
         owners = list(owners)
         query = sa.select(sealed.c.owner, sealed.c.ciphertext).where(sealed.c.name == name)
@@ -128,7 +127,7 @@ class Vault:
 
 
 @functools.cache
-def _adapter(kind: Any) -> "TypeAdapter[Any]":
+def _adapter(kind: Any) -> TypeAdapter[Any]:
     from pydantic import TypeAdapter
 
     return TypeAdapter(kind)
@@ -157,5 +156,5 @@ def _open(key: bytes, owner: str, name: str, stored: bytes) -> bytes:
     nonce, ciphertext = stored[1 : 1 + _NONCE], memoryview(stored)[1 + _NONCE :]
     try:
         return AESGCM(key).decrypt(nonce, ciphertext, f"{owner}/{name}".encode())
-    except (InvalidTag, ValueError):
+    except InvalidTag, ValueError:
         raise CheckFailed(f"The {name} of {owner} in the vault is damaged, or was changed.") from None

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 from prefect import Task, task
 from prefect.cache_policies import NO_CACHE
@@ -22,8 +22,6 @@ from efface.operations.notices import notify
 from efface.operations.runs import Run
 from efface.operations.workspace import Workspace, default_actor
 from efface.store import batches
-
-T = TypeVar("T")
 
 LEAST_TOKEN_BUDGET = 32
 FIRST_PAUSE_SECONDS = 5
@@ -66,7 +64,7 @@ def unattended(model_id: str | None) -> Iterator[None]:
             yield
 
 
-def guarded(work: Callable[..., T]) -> Task[..., T]:
+def guarded[T](work: Callable[..., T]) -> Task[..., T]:
     """A task that takes and returns ids. `work` gets the run before them."""
     return _task(work.__name__, work)
 
@@ -85,7 +83,7 @@ def step(work: Callable[[Run, str], Details | None]) -> Task[..., None]:
     return _task(work.__name__, once)
 
 
-def _task(name: str, work: Callable[..., T]) -> Task[..., T]:
+def _task[T](name: str, work: Callable[..., T]) -> Task[..., T]:
     def attempt(run: Run, ids: tuple[str, ...]) -> T:
         try:
             return _persisting(run, lambda: work(run, *ids))
@@ -103,7 +101,7 @@ def _task(name: str, work: Callable[..., T]) -> Task[..., T]:
     return task(name=name, retries=0, **options)(call)
 
 
-def _persisting(run: Run, work: Callable[[], T]) -> T:
+def _persisting[T](run: Run, work: Callable[[], T]) -> T:
     """Prefect's own retries would see only the scrubbed error, and could not change the micro-batch."""
     pauses = [FIRST_PAUSE_SECONDS * 4**n for n in range(run.workspace.settings.pipeline.retries)]
     while True:
@@ -123,7 +121,7 @@ def _persisting(run: Run, work: Callable[[], T]) -> T:
         gc.collect()
 
 
-def _scrubbed(name: str, work: Callable[[], T]) -> T:
+def _scrubbed[T](name: str, work: Callable[[], T]) -> T:
     try:
         return work()
     except Exception as error:

@@ -67,7 +67,10 @@ def test_greedy_replies_are_the_stock_ones_at_any_batch_size(twins, family, toke
     model, plain = twins(family, token_budget)
     encoded = model.chat.encode(PROMPTS)
     expected = map(
-        model.chat.continuation, encoded, stock.replies(plain, encoded, 10, model.end_tokens, batch_size=1)
+        model.chat.continuation,
+        encoded,
+        stock.replies(plain, encoded, 10, model.end_tokens, batch_size=1),
+        strict=True,
     )
 
     assert [reply.text for reply in generate(model, PROMPTS, 10)] == list(expected)
