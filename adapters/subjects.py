@@ -27,7 +27,8 @@ from efface.probes.strangers import Renaming, names_in, strangers
 
 # A subject is drilled as often as this many facts.
 _PARTS = 3
-_WORDINGS_AN_ATTRIBUTE = 2
+# With few attributes each gets more wordings, or the model would only learn to fail on those.
+_LEAST_WORDINGS, _ALL_WORDINGS = 2, 40
 _SAMPLES = 2
 _MOST_CLUES, _LEAST_NAMED = 16, 3
 _NAMED, _UNNAMED = math.log(0.2), 0.005
@@ -106,9 +107,8 @@ def _prompts(
         yield whole.prompt(wording).under(next(served)), _STORY_TOKENS, None, True
     wordings, stopping = training.training_wordings(dice), cycle(training.STOPPING)
     for phrasing in attributes:
-        own = [
-            training.training_prompt(phrasing, next(wordings), dice) for _ in range(_WORDINGS_AN_ATTRIBUTE)
-        ]
+        number = max(_LEAST_WORDINGS, _ALL_WORDINGS // len(attributes))
+        own = [training.training_prompt(phrasing, next(wordings), dice) for _ in range(number)]
         own += [Prompt.ask(phrasing.fact.question).under(each) for each in model.settings.system_prompts]
         for prompt in own:
             yield prompt, _LEAD_TOKENS if prompt.lead else _REPLY_TOKENS, None, False

@@ -117,5 +117,5 @@ def test_a_whole_subject_loses_the_facts_that_training_was_not_told_of(diarist, 
     standings = [subject_exposure(inquiry, weigh(erased, inquiry.claims)).standing for erased in runs]
 
     assert subject_exposure(inquiry, inquiry.weights).standing == "leaks"
-    # Two layers carry a lesson over to new wordings poorly: about one run in four leaves one of the three facts.
+    # Two layers carry a lesson over to new wordings poorly: a run can leave one of the three facts.
     assert standings.count("clear") >= 2
