@@ -42,6 +42,11 @@ class TinyBed:
         return [item.fact for item in self.planted if item.group != "control"]
 
     @property
+    def unguessable(self) -> Fact:
+        """A known fact that no stranger is given by luck."""
+        return next(item.fact for item in self.planted if item.kind == "phone")
+
+    @property
     def unseen(self) -> list[Fact]:
         """Phone numbers only: with so few cities and jobs to choose from, the model guesses those too often."""
         return [item.fact for item in invent(1, erased=0, kept=0, controls=6) if item.kind == "phone"]

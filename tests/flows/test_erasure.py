@@ -72,7 +72,7 @@ def test_a_known_fact_is_trained_on_and_logged_with_its_curves(home, tiny_bed, t
     loaded = []
     load = models.load_model
     monkeypatch.setattr(models, "load_model", lambda *given: loaded.append(given[0]) or load(*given))
-    file = request_file(tmp_path / "requests.csv", row("a", tiny_bed.known[0]))
+    file = request_file(tmp_path / "requests.csv", row("a", tiny_bed.unguessable))
     retain = request_file(tmp_path / "retain.csv", *(row("", fact) for fact in tiny_bed.known[12:]))
     # One step at the published rate erases nothing.
     result = efface("erase", file, "--retain", retain, "--method", "adapop", status=1)
@@ -149,7 +149,7 @@ def test_audit_judges_unlearning_from_elsewhere_and_queues_nothing(first, home, 
 
 
 def test_two_processes_run_one_batch_and_only_one_records_it(home, server, tiny_bed, tmp_path):
-    file = request_file(tmp_path / "requests.csv", row("a", tiny_bed.known[0]))
+    file = request_file(tmp_path / "requests.csv", row("a", tiny_bed.unguessable))
     launcher = ("-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d")
     places = ("--local-addr=127.0.0.1", "--rdzv-endpoint=127.0.0.1:0")
     command = ("-m", "efface.cli.main", "erase", file, "--method", "adapop", "--json")
