@@ -16,8 +16,9 @@ install: .venv/installed
 demo: install
 	$(BIN)/efface demo
 
+# Sorted by their number of tests, the files would leave the longest test for last.
 test: install
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: install
 	$(BIN)/ruff check .
