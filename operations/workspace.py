@@ -53,5 +53,5 @@ def default_actor() -> str:
     """Who is recorded as making a change: `EFFACE_ACTOR`, or else the user's login name."""
     try:
         return os.environ.get("EFFACE_ACTOR") or getpass.getuser()
-    except KeyError, OSError:  # A container may run under a user id that has no name.
+    except OSError:  # A container may run under a user id that has no name.
         return f"uid-{os.getuid()}"
