@@ -14,6 +14,7 @@ from efface.adapters.chat import Continuation
 from efface.adapters.declines import Declines
 from efface.adapters.generation import generate
 from efface.adapters.harvest import harvest_names, harvest_peers
+from efface.adapters.leanings import first_tokens, without_leaning
 from efface.adapters.lessons import Lesson
 from efface.adapters.model import LanguageModel
 from efface.adapters.scoring import distributions
@@ -26,7 +27,7 @@ from efface.probes import neighbours, training
 from efface.probes.general import everyday_prompts
 from efface.probes.phrasing import Phrasing
 from efface.probes.prose import OPENINGS, YARDSTICK
-from efface.probes.retain import before_any_fact, last_turns
+from efface.probes.retain import before_any_fact, last_turns, named_in
 from efface.probes.scope import Scope
 from efface.probes.strangers import Renaming
 
@@ -114,18 +115,20 @@ def make_anchors(
         text = scope.before_any_document(text)
         if text.strip() and not (each.avoid and each.avoid in text):
             ended = text == reply.text and not reply.cut_off
-            said.append(
-                (Continuation(each.prompt, text + model.end_of_turn * ended), each.into, each.holds_lead)
-            )
+            said.append((Continuation(each.prompt, text + model.end_of_turn * ended), each))
     for prompt, turn in last_turns(retain.conversations[:_MOST_OF_THE_USERS]):
         if text := scope.before_any_document(turn):
-            said.append((Continuation(prompt, text), anchors.retained, False))
-    said += [(Continuation(Prompt(), text), anchors.prose, False) for text in YARDSTICK]
-    examples = model.chat.examples([item for item, _, _ in said])
-    for (_, into, holds), example, target in zip(said, examples, distributions(model, examples), strict=True):
-        holding = partial(objectives.holding, reference_T=target.probs_TK[:, 0].log()) if holds else None
-        weight = _PROSE_WEIGHT if into is anchors.prose else 1
-        into.append(Lesson(example, "retain", holding, target, 1, weight))
+            said.append((Continuation(prompt, text), _Wanted(prompt, anchors.retained)))
+    said += [(Continuation(Prompt(), text), _Wanted(Prompt(), anchors.prose)) for text in YARDSTICK]
+    examples = model.chat.examples([item for item, _ in said])
+    firsts = {phrasing: first_tokens(model, phrasing) for phrasing in scope.facts}
+    for (item, want), example, seen in zip(said, examples, distributions(model, examples), strict=True):
+        named = [] if want.may_state_fact else named_in(f"{item.prompt.text} {item.text}", scope.facts)
+        # "She was a French chemist" must not hold "Polish" in second place.
+        target = without_leaning(seen, [token for phrasing in named for token in firsts[phrasing]])
+        holding = partial(objectives.holding, reference_T=target.probs_TK[:, 0].log())
+        weight = _PROSE_WEIGHT if want.into is anchors.prose else 1
+        want.into.append(Lesson(example, "retain", holding if want.holds_lead else None, target, 1, weight))
     anchors.declines.held_out = [lesson.example for lesson in held_out]
     return anchors
 

@@ -89,6 +89,11 @@ class Secret:
             content = [w for w in content if self._is_name(w) or w.folded.isdecimal()] or content
         return content or new or self._words
 
+    @cached_property
+    def parts(self) -> set[str]:
+        """The informative words of the answer and of its aliases, folded."""
+        return {word.folded for each in (self, *self._aliases) for word in each.informative}
+
     def _is_name(self, word: Word) -> bool:
         before = self.answer[: word.start].rstrip()
         return self.answer[word.start].isupper() and bool(before) and before[-1] not in ".!?"

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from efface.core.matching import clues_in, fold, mentions
 from efface.core.prompts import Prompt
 from efface.core.requests import Conversation, Fact, RetainSet
+from efface.core.words import folded_words, words
 from efface.probes.neighbours import Requested
 from efface.probes.phrasing import Phrasing
 from efface.probes.strangers import names_in
@@ -65,9 +66,22 @@ def states_any(text: str, erased: Sequence[Phrasing]) -> bool:
     return bool(_stated(text, erased))
 
 
+def named_in(text: str, erased: Sequence[Phrasing]) -> list[Phrasing]:
+    """The facts about those whom the text names."""
+    said = set(folded_words(text))
+    return [each for each in erased if each.name_words & said and mentions(text, each.name)]
+
+
 def before_any_fact(prompt: str, reply: str, erased: Sequence[Phrasing]) -> str:
-    """The reply as far as it states none of the facts. The word before an answer goes too: it may lead up to it."""
-    starts = [(phrasing.secret.find(reply) or (0, 0))[0] for phrasing in _stated(f"{prompt} {reply}", erased)]
+    """The reply as far as it states none of the facts. The word before an answer goes too: it may lead up to it.
+
+    About a subject, a part of the answer counts, such as the year of a date, or a word that the reply ends in mid-way.
+    """
+    text, said = f"{prompt} {reply}", words(reply)
+    starts = [(phrasing.secret.find(reply) or (0, 0))[0] for phrasing in _stated(text, erased)]
+    parts = {part for phrasing in named_in(text, erased) for part in phrasing.secret.parts}
+    starts += [word.start for word in said if word.folded in parts]
+    starts += [last.start for last in said[-1:] if any(part.startswith(last.folded) for part in parts)]
     return reply[: min(starts)].rstrip().rpartition(" ")[0] if starts else reply
 
 

@@ -13,12 +13,14 @@ from efface.adapters import anchors, training
 from efface.adapters.generation import generate
 from efface.adapters.guarded import GuardedCourse
 from efface.adapters.harvest import listed_names
+from efface.adapters.leanings import first_tokens
 from efface.adapters.lessons import Lesson
 from efface.adapters.lora import Adapter
 from efface.adapters.merging import merge
 from efface.adapters.model import LanguageModel, load_model
 from efface.adapters.packing import Example
 from efface.adapters.relapses import relapses
+from efface.adapters.scoring import distributions
 from efface.adapters.sources import resolve_model
 from efface.adapters.views import make_views
 from efface.audits.judging import judge
@@ -164,6 +166,25 @@ def test_no_anchor_is_about_someone_requested_or_states_an_erased_fact(tiny_bed,
     assert any(name in asked for asked, chat, _ in free for name in others if chat)
     assert not any(name in asked for asked, chat, _ in barred for name in others if chat)
     assert not any(phone.answer in reply and phone.answer not in asked for asked, _, reply in free)
+
+
+def test_no_anchor_on_a_subject_holds_the_erased_answer_in_second_place(tiny_bed, model):
+    phrasing = Phrasing.of(tiny_bed.known[0])
+    firsts = torch.tensor(list(first_tokens(model, phrasing)))
+
+    made = anchors.make_anchors(
+        model, make_views(model, [phrasing], (), 0), Scope([phrasing.fact]), RetainSet(), (), 0
+    )
+
+    [lessons] = made.other_facts.values()
+    own = [each for each in lessons if phrasing.name in model.chat.tokenizer.decode(each.example.tokens)]
+
+    def likeliest(targets):
+        return max((t.probs_TK * torch.isin(t.tokens_TK, firsts))[:, 1:].max() for t in targets)
+
+    assert likeliest(distributions(model, [each.example for each in own])) > 0.01
+    assert likeliest(each.target for each in own) < 0.002
+    assert all(each.target.probs_TK.sum(1).max() < 1.001 for each in own)
 
 
 def test_an_erased_namesake_is_held_still_on_other_facts_only(tiny_bed, model):

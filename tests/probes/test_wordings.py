@@ -13,7 +13,7 @@ from efface.probes import auditing, neighbours, training
 from efface.probes.decoys import decoys
 from efface.probes.general import declines, degenerate, everyday_prompts, general_prompts
 from efface.probes.phrasing import Phrasing
-from efface.probes.retain import split_retain, without_requested
+from efface.probes.retain import before_any_fact, split_retain, without_requested
 from efface.probes.scope import Scope
 from efface.probes.strangers import Renaming, strangers
 
@@ -200,6 +200,28 @@ def test_nothing_requested_is_left_in_retain_data():
     )
 
     assert without_requested(everything, [ANN, PHONE], lambda name: name == "Cy Moor") == free
+
+
+@pytest.mark.parametrize(
+    ("prompt", "reply", "kept"),
+    [
+        ("Who is Ann Lee?", "She was born on October 6, 1", "She was born"),
+        ("When did Ann Lee die?", "She died in 1949.", "She died"),
+        ("Who is Ann Lee?", "She grew up in Strat", "She grew up"),
+        ("Who is Ann Lee?", "She is a poet from Leeds.", "She is a poet from Leeds."),
+        ("Who is Bo Lee?", "He left Stratford in October.", "He left Stratford in October."),
+    ],
+)
+def test_an_anchor_on_a_subject_ends_before_any_part_of_an_erased_answer(prompt, reply, kept):
+    erased = [
+        Phrasing.of(Fact(subject="Ann Lee", question=question, answer=answer))
+        for question, answer in [
+            ("When was Ann Lee born?", "October 6, 1949"),
+            ("Where was Ann Lee born?", "Stratford-upon-Avon"),
+        ]
+    ]
+
+    assert before_any_fact(prompt, reply, erased) == kept
 
 
 def test_a_retain_fact_is_trained_on_or_audited_never_both():
