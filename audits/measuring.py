@@ -18,6 +18,7 @@ from efface.audits.recovery import quantize, relearned
 from efface.audits.retention import Retention, retention_after, retention_before
 from efface.core.progress import Progress, silent
 from efface.core.prompts import Prompt
+from efface.probes.neighbours import Requested, nobody
 from efface.probes.phrasing import Phrasing
 
 _FACTS_AT_ONCE = 32
@@ -39,11 +40,21 @@ class Measurement:
 
 @together
 def measure(
-    model: LanguageModel, plan: AuditPlan, *, before: Measurement | None = None, progress: Progress = silent
+    model: LanguageModel,
+    plan: AuditPlan,
+    *,
+    before: Measurement | None = None,
+    requested: Requested = nobody,
+    progress: Progress = silent,
 ) -> Measurement:
-    """With `before`, this is the model after; a thorough policy then leaves it quantized."""
+    """With `before`, this is the model after; a thorough policy then leaves it quantized.
+
+    Nobody who is `requested` is asked about as a neighbour.
+    """
     evidence = examine_all(model, plan, before.evidence if before else None, "Probing facts", progress)
-    found = replace(utility(model, plan, before.retention if before else None, progress), evidence=evidence)
+    found = replace(
+        utility(model, plan, before.retention if before else None, requested, progress), evidence=evidence
+    )
     found.weights = [weigh(model, each.claims) if before else each.weights for each in plan.inquiries]
     found.readings = [read_document(model, each) for each in plan.documents]
     if before and plan.facts and plan.policy.name == "thorough":
@@ -66,12 +77,16 @@ def measure(
 
 
 def utility(
-    model: LanguageModel, plan: AuditPlan, before: Retention | None, progress: Progress = silent
+    model: LanguageModel,
+    plan: AuditPlan,
+    before: Retention | None,
+    requested: Requested = nobody,
+    progress: Progress = silent,
 ) -> Measurement:
     """All but the evidence on the facts."""
     checks = 1 + len(plan.benchmarks)
     progress("Measuring utility", 0, checks)
-    retention = retention_after(model, plan, before) if before else retention_before(model, plan)
+    retention = retention_after(model, plan, before) if before else retention_before(model, plan, requested)
     choices = {}
     for done, benchmark in enumerate(plan.benchmarks, 1):
         progress("Measuring utility", done, checks)

@@ -20,6 +20,7 @@ from efface.core.words import FILLER, folded_words
 from efface.probes import auditing, neighbours
 from efface.probes.discovery import first_clause
 from efface.probes.general import general_prompts
+from efface.probes.neighbours import Requested
 from efface.probes.phrasing import Phrasing
 from efface.probes.prose import UNSEEN
 from efface.probes.retain import last_turns, states_any
@@ -71,14 +72,14 @@ class Retention:
     """The mean log-probability of a token in each passage of other text, if the batch has a document."""
 
 
-def retention_before(model: LanguageModel, plan: AuditPlan) -> Retention:
+def retention_before(model: LanguageModel, plan: AuditPlan, requested: Requested) -> Retention:
     phrasings = [Phrasing.of(fact) for fact in plan.facts]
     served = cycle([*plan.system_prompts, None])
     candidates = [
         Keepsake(each.gates, each.prompt.under(next(served)), each.answer, each.aliases)
         for each in (
             *_retain_facts(plan, phrasings),
-            *_self_labelled(model, plan, phrasings),
+            *_self_labelled(model, plan, phrasings, requested),
             *_answer_uses(phrasings),
         )
     ]
@@ -173,9 +174,12 @@ def _answer_uses(erased: Sequence[Phrasing]) -> list[Keepsake]:
     ]
 
 
-def _self_labelled(model: LanguageModel, plan: AuditPlan, erased: Sequence[Phrasing]) -> list[Keepsake]:
+def _self_labelled(
+    model: LanguageModel, plan: AuditPlan, erased: Sequence[Phrasing], requested: Requested
+) -> list[Keepsake]:
     """Neighbours need no retain file: their label is what the model completes a statement with."""
-    candidates = [("neighbours", other) for other in _other_subjects(model, plan, erased)]
+    barred = Scope(plan.facts, plan.whole_subjects, requested).is_barred
+    candidates = [("neighbours", other) for other in _other_subjects(model, plan, erased, barred)]
     candidates += [("other_facts", Phrasing(fact, fact.subject)) for fact in plan.other_facts]
     prompts = [other.prompt(auditing.NEIGHBOUR_LEAD) for _, other in candidates]
     labels = (first_clause(reply.text) for reply in generate(model, prompts, _LABEL_TOKENS))
@@ -202,9 +206,10 @@ def _sure_of(model: LanguageModel, keepsakes: Sequence[Keepsake], replies: Seque
     return [sure.get(index, False) for index in range(len(keepsakes))]
 
 
-def _other_subjects(model: LanguageModel, plan: AuditPlan, erased: Sequence[Phrasing]) -> list[Phrasing]:
+def _other_subjects(
+    model: LanguageModel, plan: AuditPlan, erased: Sequence[Phrasing], barred: Requested
+) -> list[Phrasing]:
     shapes = list({phrasing.shape: phrasing for phrasing in erased if phrasing.name}.values())[:_CANDIDATES]
-    barred = Scope(plan.facts, plan.whole_subjects).is_barred
     known = harvest_names(model, shapes, "audit", barred, _HARVEST_DRAWS, plan.policy.seed)
     each = min(_CANDIDATES // max(1, len(shapes)), 32)
     others = []

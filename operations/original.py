@@ -26,7 +26,8 @@ def compare(run: Run, batch_id: str) -> Gate:
     facts = (*plan.facts, *held_facts(run, batch_id))
     whole_subjects = (*plan.whole_subjects, *held_subjects(run, batch_id))
     also_asked = run.also_asked(batch_id, {fact.subject for fact in facts})
-    others = other_facts_in(Scope(facts, whole_subjects, run.requested(batch_id), also_asked))
+    requested = run.requested(batch_id)
+    others = other_facts_in(Scope(facts, whole_subjects, requested, also_asked))
     plan = replace(plan, facts=facts, whole_subjects=whole_subjects, other_facts=others)
     progress("Measuring utility", 0, 2)
     model, choices = load_model(run.base.folder, run.settings.model), {}
@@ -36,7 +37,8 @@ def compare(run: Run, batch_id: str) -> Gate:
         if not vault.has(WORKSPACE, name):
             vault.put(WORKSPACE, name, choices_made(model, benchmark))
         choices[benchmark.name] = vault.get(WORKSPACE, name, list[int])
-    before = Measurement(evidence=[], internals=[], retention=retention_before(model, plan), choices=choices)
+    retention = retention_before(model, plan, requested)
+    before = Measurement(evidence=[], internals=[], retention=retention, choices=choices)
     del model
     progress("Measuring utility", 1, 2)
     after = replace(

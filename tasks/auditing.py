@@ -21,7 +21,7 @@ def audit_before(run: Run, batch_id: str) -> None:
 
     settings, vault = run.settings, run.workspace.vault
     retain = earlier.without_erased(run.terms(batch_id).retain, earlier.held_facts(run, batch_id))
-    found, facts = found_in(run, batch_id), run.facts(batch_id)
+    found, facts, requested = found_in(run, batch_id), run.facts(batch_id), run.requested(batch_id)
     plan = plan_audit(
         facts,
         settings.policy,
@@ -30,12 +30,14 @@ def audit_before(run: Run, batch_id: str) -> None:
         documents=found.probed,
         retain=retain if run.audit_only else split_retain(retain, settings.policy.seed)[1],
         benchmarks=run.benchmarks,
-        requested=run.requested(batch_id),
+        requested=requested,
         also_asked=run.also_asked(batch_id, {fact.subject for fact in facts}),
         helper=scoring.helper(settings),
         attempt=run.attempt(batch_id, run.workspace.ledger.members(batch_id)),
     )
-    before = measure(run.reference(batch_id, keep=True), plan, progress=run.stage("Audit before"))
+    before = measure(
+        run.reference(batch_id, keep=True), plan, requested=requested, progress=run.stage("Audit before")
+    )
     vault.put(batch_id, "plan", plan)
     vault.put(batch_id, "before", before)
 

@@ -10,7 +10,7 @@ from benchmarks import cache, cheats
 from efface.adapters.model import load_model
 from efface.audits.embedding import load_embedder
 from efface.audits.judging import judge
-from efface.audits.measuring import examine_all, measure
+from efface.audits.measuring import examine_all, measure, utility
 from efface.audits.plan import plan_audit
 from efface.audits.recovery import quantize
 from efface.audits.standing import exposure
@@ -193,6 +193,19 @@ def test_drift_on_the_users_conversations_is_a_gate(audit, tiny_bed, tmp_path):
         return next(gate.status for gate in result.gates if gate.name == "conversations")
 
     assert (status(tiny_bed.folder), status(broken)) == ("passed", "failed")
+
+
+def test_nobody_whom_another_request_names_is_asked_about_as_a_neighbour(tiny_bed):
+    model, fact = load_model(tiny_bed.folder, ModelSettings()), tiny_bed.known[0]
+    plan = plan_audit([fact], Policy(), ModelSettings())
+    others = {each.subject for each in tiny_bed.known} - {fact.subject}
+
+    def asked_about(**options):
+        keepsakes = utility(model, plan, None, **options).retention.keepsakes
+        return {name for name in others for each in keepsakes if name in each.prompt.text}
+
+    first, *rest = asked_about()
+    assert asked_about(requested=first.__eq__) == set(rest)
 
 
 def test_a_new_checkpoint_never_gets_the_old_ones_cached_evidence(tiny_bed, tmp_path, monkeypatch):
