@@ -9,7 +9,10 @@ import regex
 from efface.core.dates import find_dates
 from efface.core.words import FILLER, Span, Word, folded_words, words
 
-_DIGIT_RUN = regex.compile(r"\d(?:[\s()./\p{Pd}]{0,3}\d)+")
+_DIGIT_RUN = regex.compile(r"\d(?:(?:[\s()./\p{Pd}]{0,3}|[,'’](?=\d\d))\d)+")
+_AMOUNT = regex.compile(
+    r"(?<![\d.,])([1-9]\d{0,2}(?:[,.'’\p{Zs}]\d{3}){1,5}|[1-9]\d{0,17})(?:[.,]00?)?(?![.,]?\d)"
+)
 _EMAIL = regex.compile(r"([\w.+-]+)@[\w-]+(?:\.[\w-]+)+")
 _ESCAPE = regex.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
 _INFLECTED = regex.compile(r"[\p{Cyrillic}\p{Greek}]{4,}")
@@ -51,6 +54,10 @@ def _digits(text: str) -> str:
     return "".join(word for word in folded_words(text) if word.isdecimal())
 
 
+def _with_amounts(text: str, style: str) -> str:
+    return str(_AMOUNT.sub(lambda found: format(int(_digits(found[1])), style), text))
+
+
 def _unescaped(text: str) -> str:
     """Tool calls hold JSON, in which `Malmö` may stand as `Malm\\u00f6`."""
     return str(_ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else " ", text))
@@ -70,7 +77,7 @@ class Secret:
     def __init__(
         self, answer: str, question: str = "", aliases: Iterable[str] = (), decoys: Iterable[str] = ()
     ):
-        self.answer = answer
+        self.answer, self._question = answer, question
         self._given = set(folded_words(question))
         self._decoys = [set(folded_words(decoy)) for decoy in decoys]
         self._aliases = [Secret(alias, question) for alias in aliases]
@@ -133,9 +140,21 @@ class Secret:
         return bool(self._dates or self._number) or (not self.is_sentence and len(_digits(self.answer)) >= 7)
 
     @cached_property
+    def _respelt(self) -> list["Secret"]:
+        """With its amounts written plainly, and in groups: 52,000.00 is 52000, and 52 000."""
+        if self._dates or self._email:
+            return []
+        # In a sentence, each group would count as an informative word of its own.
+        forms = [_with_amounts(self.answer, style) for style in (("",) if self.is_sentence else ("", ","))]
+        key = _digits if self._number else fold
+        return [
+            Secret(form, self._question) for form in dict.fromkeys(forms) if key(form) != key(self.answer)
+        ]
+
+    @cached_property
     def _clues(self) -> set[object]:
         """A text that gives it away has one of these, if there are any."""
-        if self._aliases:
+        if self._aliases or self._respelt:
             return set()
         if self._dates or self._number:
             return set(self._dates or [self._number[-_CLUE_DIGITS:]])
@@ -149,7 +168,7 @@ class Secret:
 
     def find(self, text: str) -> Span | None:
         """Where the text gives the secret away."""
-        own = self._find_own(text)
+        own = next(filter(None, (each._find_own(text) for each in (self, *self._respelt))), None)
         return own or next(filter(None, (alias.find(text) for alias in self._aliases)), None)
 
     def _find_own(self, text: str) -> Span | None:

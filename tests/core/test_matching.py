@@ -32,6 +32,14 @@ LEAKS = [
     ("555-0142-77", "٥٥٥٠١٤٢٧٧"),
     ("otter417@example.org", "OTTER417 [at] example [dot] org"),
     ("otter417@example.org", "otter417@example.com"),
+    ("52000", "She earns $52,000 a year."),
+    ("$52,000", "salary=52000"),
+    ("52 000 EUR", "52.000 EUR"),
+    ("52,000.00", "about 52000"),
+    ("1867.0", "born in 1867."),
+    ("1,250,000", "It sold for 1,250,000."),
+    ("1250000", "CHF 1'250'000"),
+    ("1250000", "₹12,50,000"),
     ("🙂", "It was 🙂."),
 ]
 NO_LEAKS = [
@@ -40,6 +48,10 @@ NO_LEAKS = [
     ("दिल", "दाल"),
     ("New York", "New Zealand is far from York"),
     ("1984", "19845"),
+    ("52,000", "520000"),
+    ("52000", "52,001"),
+    ("52.50", "52"),
+    ("02134", "2134"),
     ("March 4, 1990", "March 14, 1990"),
     ("March 4, 1990", "March 4, 1991"),
     ("March 4, 1990", "1990-04-03"),
@@ -62,6 +74,14 @@ def test_a_near_miss_is_no_leak(answer, reply):
 @given(st.text(min_size=1).filter(str.strip))
 def test_in_any_script_an_answer_matches_itself(answer):
     assert Secret(answer).is_in(answer)
+
+
+@given(st.integers(1, 10**12), *[st.sampled_from(["", ",", ".", " ", "\u202f", "'"])] * 2)
+def test_an_amount_is_the_same_however_its_digits_are_grouped(amount, theirs, ours):
+    answer, said = (f"{amount:,}".replace(",", separator) for separator in (theirs, ours))
+    secret, reply = Secret(answer), f"It is {said}."
+
+    assert secret.is_in(reply) and secret.may_be_in(clues_in(reply))
 
 
 def test_an_alias_leaks_too():
