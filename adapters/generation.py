@@ -81,13 +81,20 @@ def _generate(model: LanguageModel, jobs: Sequence[tuple[Prompt, int, int | None
         min(job[1], model.chat.context - len(tokens) + 1) for job, tokens in zip(jobs, encoded, strict=True)
     ]
     replies: dict[int, Reply] = {}
+    budget = model.settings.token_budget * _REPLY_BUDGET_FACTOR
+
+    def at_once(size: int) -> int:
+        return max(1, budget >> max(size - 1, 5))
+
     # Replies of like length go together, so that few steps are run for a handful of stragglers.
-    for size in sorted({limit.bit_length() for limit in limits}):
-        group = [i for i, limit in enumerate(limits) if limit.bit_length() == size]
+    sizes = [limit.bit_length() for limit in limits]
+    if len(sizes) <= at_once(longest := max(sizes, default=0)):
+        sizes = [longest] * len(sizes)
+    for size in sorted(set(sizes)):
+        group = [i for i, own in enumerate(sizes) if own == size]
         group = list(team.own_share(sorted(group, key=encoded.__getitem__)))
-        budget = model.settings.token_budget * _REPLY_BUDGET_FACTOR
         examples = [Example(encoded[i], (len(encoded[i]),)) for i in group]
-        for tree in pack(examples, budget // 2, max_reads=max(1, budget >> max(size - 1, 5))):
+        for tree in pack(examples, budget // 2, max_reads=at_once(size)):
             members = [group[member] for member in tree.members]
             dice = [_dice(encoded[i], jobs[i][2]) for i in members]
             for i, tokens in zip(
