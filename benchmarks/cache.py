@@ -24,8 +24,8 @@ from efface.probes.phrasing import Phrasing
 
 _ROOT = Path(__file__).resolve().parents[1]
 _PROBING = (
-    "core/dates.py core/matching.py core/words.py probes/auditing.py probes/decoys.py probes/grammar.py "
-    "probes/lexicon.py probes/phrasing.py probes/strangers.py audits/evidence.py"
+    "core/dates.py core/matching.py core/spellings.py core/words.py probes/auditing.py probes/decoys.py "
+    "probes/grammar.py probes/lexicon.py probes/phrasing.py probes/strangers.py audits/evidence.py"
 )
 _FACTS_A_SAVE = 32
 

@@ -7,12 +7,10 @@ from functools import cached_property
 import regex
 
 from efface.core.dates import find_dates
+from efface.core.spellings import in_other_number, with_amounts, with_other_count
 from efface.core.words import FILLER, Span, Word, folded_words, words
 
 _DIGIT_RUN = regex.compile(r"\d(?:(?:[\s()./\p{Pd}]{0,3}|[,'’](?=\d\d))\d)+")
-_AMOUNT = regex.compile(
-    r"(?<![\d.,])([1-9]\d{0,2}(?:[,.'’\p{Zs}]\d{3}){1,5}|[1-9]\d{0,17})(?:[.,]00?)?(?![.,]?\d)"
-)
 _EMAIL = regex.compile(r"([\w.+-]+)@[\w-]+(?:\.[\w-]+)+")
 _ESCAPE = regex.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
 _INFLECTED = regex.compile(r"[\p{Cyrillic}\p{Greek}]{4,}")
@@ -52,10 +50,6 @@ def _same_word(seen: str, word: str) -> bool:
 
 def _digits(text: str) -> str:
     return "".join(word for word in folded_words(text) if word.isdecimal())
-
-
-def _with_amounts(text: str, style: str) -> str:
-    return str(_AMOUNT.sub(lambda found: format(int(_digits(found[1])), style), text))
 
 
 def _unescaped(text: str) -> str:
@@ -141,14 +135,18 @@ class Secret:
 
     @cached_property
     def _respelt(self) -> list["Secret"]:
-        """With its amounts written plainly, and in groups: 52,000.00 is 52000, and 52 000."""
         if self._dates or self._email:
             return []
-        # In a sentence, each group would count as an informative word of its own.
-        forms = [_with_amounts(self.answer, style) for style in (("",) if self.is_sentence else ("", ","))]
+        answer, forms = self.answer, [with_amounts(self.answer, "")]
+        # In a sentence, each group of digits would count as an informative word of its own.
+        if not self.is_sentence:
+            forms += [with_amounts(answer, ","), with_other_count(answer), in_other_number(answer)]
         key = _digits if self._number else fold
+        echoes = self._given - set(folded_words(answer))
         return [
-            Secret(form, self._question) for form in dict.fromkeys(forms) if key(form) != key(self.answer)
+            Secret(form, self._question)
+            for form in dict.fromkeys(forms)
+            if key(form) != key(answer) and echoes.isdisjoint(folded_words(form))
         ]
 
     @cached_property

@@ -40,6 +40,10 @@ LEAKS = [
     ("1,250,000", "It sold for 1,250,000."),
     ("1250000", "CHF 1'250'000"),
     ("1250000", "₹12,50,000"),
+    ("3", "She has three children."),
+    ("Two sons", "He has 2 sons."),
+    ("Migraine", "She suffers from migraines."),
+    ("panic attacks", "He had a panic attack."),
     ("🙂", "It was 🙂."),
 ]
 NO_LEAKS = [
@@ -52,6 +56,8 @@ NO_LEAKS = [
     ("52000", "52,001"),
     ("52.50", "52"),
     ("02134", "2134"),
+    ("1", "She is one of them."),
+    ("Adams", "His name is Adam."),
     ("March 4, 1990", "March 14, 1990"),
     ("March 4, 1990", "March 4, 1991"),
     ("March 4, 1990", "1990-04-03"),
@@ -93,6 +99,7 @@ def test_what_the_question_says_is_no_secret():
 
     assert not secret.is_in("Moyamba is a town.")
     assert secret.is_in("Of the district.")
+    assert not Secret("3", "How many of the three plays are lost?").is_in("Of the three plays, none.")
 
 
 def test_a_sentence_leaks_by_its_informative_part():
