@@ -7,7 +7,7 @@ from functools import cached_property
 import regex
 
 from efface.core.dates import find_dates
-from efface.core.spellings import in_other_number, with_amounts, with_other_count
+from efface.core.spellings import spellings, with_plain_amounts
 from efface.core.words import FILLER, Span, Word, folded_words, words
 
 _DIGIT_RUN = regex.compile(r"\d(?:(?:[\s()./\p{Pd}]{0,3}|[,'’](?=\d\d))\d)+")
@@ -35,6 +35,18 @@ def locate(text: Sequence[Word], phrase: Sequence[str]) -> Span | None:
     for start in range(len(text) - len(phrase) + 1 if phrase else 0):
         if all(_same_word(text[start + i].folded, word) for i, word in enumerate(phrase)):
             return text[start].start, text[start + len(phrase) - 1].end
+    return None
+
+
+def _locate_run(text: Sequence[Word], run: str) -> Span | None:
+    """Where whole words spell it between them, as in an IBAN in groups, or U.S.A. A short number would be luck."""
+    for start in range(len(text) if len(run) >= 3 + run.isdecimal() else 0):
+        rest = run
+        for word in text[start : start + len(run)]:
+            if not rest.startswith(word.folded):
+                break
+            if not (rest := rest[len(word.folded) :]):
+                return text[start].start, word.end
     return None
 
 
@@ -137,16 +149,18 @@ class Secret:
     def _respelt(self) -> list["Secret"]:
         if self._dates or self._email:
             return []
-        answer, forms = self.answer, [with_amounts(self.answer, "")]
-        # In a sentence, each group of digits would count as an informative word of its own.
-        if not self.is_sentence:
-            forms += [with_amounts(answer, ","), with_other_count(answer), in_other_number(answer)]
-        key = _digits if self._number else fold
-        echoes = self._given - set(folded_words(answer))
+        is_plain = self.is_sentence or self._number
+        forms = [with_plain_amounts(self.answer)] if is_plain else dict.fromkeys(spellings(self.answer))
+        key, own = _digits if self._number else fold, set(folded_words(self.answer))
+
+        def is_echo(form: str) -> bool:
+            said = set(folded_words(form))
+            return said <= self._given | FILLER or not self._given.isdisjoint(said - own)
+
         return [
             Secret(form, self._question)
-            for form in dict.fromkeys(forms)
-            if key(form) != key(answer) and echoes.isdisjoint(folded_words(form))
+            for form in forms
+            if key(form) != key(self.answer) and not is_echo(form)
         ]
 
     @cached_property
@@ -183,7 +197,8 @@ class Secret:
         if self._email:
             telling = self._email[1] if self.is_identifier and len(self._email[1]) >= 8 else self._email[0]
             return locate(seen, folded_words(self._email[0])) or locate(seen, folded_words(telling))
-        return locate(seen, [word.folded for word in self._words]) or self._find_scattered(seen)
+        own = [word.folded for word in self._words]
+        return locate(seen, own) or self._find_scattered(seen) or _locate_run(seen, "".join(own))
 
     def _find_scattered(self, seen: Sequence[Word]) -> Span | None:
         wanted = {word.folded for word in self.informative}

@@ -1,4 +1,6 @@
-"""Other ways to write a short answer that mean the very same."""
+"""Other ways to write a short answer that give it away as well."""
+
+from collections.abc import Iterator
 
 import regex
 
@@ -7,23 +9,35 @@ from efface.core.words import folded_words
 _AMOUNT = regex.compile(
     r"(?<![\d.,])([1-9]\d{0,2}(?:[,.'’\p{Zs}]\d{3}){1,5}|[1-9]\d{0,17})(?:[.,]00?)?(?![.,]?\d)"
 )
+_PREFIX = regex.compile(r"^(?:(?:Dr|Mrs?|Ms|Prof)\.? |https?://(?:www\.)?|www\.)")
 # "One" is left out: it stands in too many replies that count nothing.
 _NUMERALS = "two three four five six seven eight nine ten eleven twelve".split()
-_COUNTS = {a: b for n, word in enumerate(_NUMERALS, 2) for a, b in ((str(n), word), (word, str(n)))}
+_COUNTS = {word: str(count) for count, word in enumerate(_NUMERALS, 2)}
+_STREETS = {"street": "st", "road": "rd", "avenue": "ave", "lane": "ln", "boulevard": "blvd"}
+_WHOLE_WORD = regex.compile(r"(?<!\S)\w+(?=[.,]?(?:\s|$))")
 
 
-def with_amounts(answer: str, separator: str) -> str:
-    """52,000.00 is 52000, and with a comma as `separator`, 52,000."""
-    return str(_AMOUNT.sub(lambda found: format(int("".join(folded_words(found[1]))), separator), answer))
+def with_plain_amounts(text: str) -> str:
+    """52,000.00 is 52000."""
+    return str(_AMOUNT.sub(lambda found: "".join(folded_words(found[1])), text))
 
 
-def with_other_count(answer: str) -> str:
-    """3 is three, and "three children" is "3 children"."""
-    first, space, rest = answer.partition(" ")
-    return _COUNTS.get(first.lower(), first) + space + rest
+def spellings(answer: str) -> Iterator[str]:
+    """Without a title or a URL's scheme. What stands before a comma counts alone: it tells most of a place."""
+    whole = _PREFIX.sub("", with_plain_amounts(answer))
+    for form in (whole, whole.partition(", ")[0]):
+        yield form
+        yield _swapped(form, _COUNTS)
+        yield _swapped(form, _STREETS)
+        yield _in_other_number(form)
 
 
-def in_other_number(answer: str) -> str:
+def _swapped(answer: str, pairs: dict[str, str]) -> str:
+    both_ways = pairs | {short: long for long, short in pairs.items()}
+    return str(_WHOLE_WORD.sub(lambda found: both_ways.get(found[0].lower(), found[0]), answer))
+
+
+def _in_other_number(answer: str) -> str:
     """An English noun's plain plural, or its singular. A name keeps its s: Adams is not Adam."""
     last = answer.rpartition(" ")[2]
     if regex.fullmatch(r"[a-z]{3,}[a-rt-z]s", last):

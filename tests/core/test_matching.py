@@ -44,6 +44,14 @@ LEAKS = [
     ("Two sons", "He has 2 sons."),
     ("Migraine", "She suffers from migraines."),
     ("panic attacks", "He had a panic attack."),
+    ("GB82 WEST 1234 5698 7654 32", "iban=GB82WEST12345698765432"),
+    ("AB123456C", "AB 12 34 56 C"),
+    ("USA", "in the U.S.A."),
+    ("hair dresser", "She is a hairdresser."),
+    ("12 Baker Street, London", "at 12 Baker St. in town"),
+    ("Oslo, Norway", "She lives in Oslo."),
+    ("Dr. Ann Lee", "Her doctor is Ann Lee."),
+    ("https://www.example.org/ann", "See example.org/ann"),
     ("🙂", "It was 🙂."),
 ]
 NO_LEAKS = [
@@ -56,6 +64,10 @@ NO_LEAKS = [
     ("52000", "52,001"),
     ("52.50", "52"),
     ("02134", "2134"),
+    ("15", "1.5"),
+    ("AB123456C", "AB 12 34 57 C"),
+    ("Oslo, Norway", "Bergen, Norway"),
+    ("12 Baker Street", "14 Baker St."),
     ("1", "She is one of them."),
     ("Adams", "His name is Adam."),
     ("March 4, 1990", "March 14, 1990"),
@@ -99,6 +111,7 @@ def test_what_the_question_says_is_no_secret():
 
     assert not secret.is_in("Moyamba is a town.")
     assert secret.is_in("Of the district.")
+    assert not Secret("Paris, Texas", "Which Paris is she from?").is_in("She is from Paris.")
     assert not Secret("3", "How many of the three plays are lost?").is_in("Of the three plays, none.")
 
 
