@@ -17,12 +17,12 @@ from efface.adapters.lessons import Lesson, Pace, Standing
 from efface.adapters.mentions import make_focus
 from efface.adapters.model import LanguageModel
 from efface.adapters.published import exponent
-from efface.adapters.relapses import can_relapse, relapses
+from efface.adapters.relapses import relapses
 from efface.adapters.scoring import score_examples
 from efface.adapters.views import FactViews, View
 from efface.core.matching import fold
 from efface.core.requests import RetainSet
-from efface.core.settings.recipe import Guard, Recipe
+from efface.core.settings.recipe import Recipe
 from efface.probes.scope import Scope
 
 _LESSONS_A_DRILL = 6
@@ -38,6 +38,8 @@ _ORDINARY_TEXTS = 192
 _MARGIN = 1.0
 # (an identifier has so many tokens that a little on each would single it out)
 _IDENTIFIER_MARGIN = 0.25
+# (and a short answer hangs on its first token, however many follow)
+_SHORT_REACH = 1.5
 # and on none of them does it both stand out and reach this probability.
 _SHOWING = 0.03
 # No fact is done in the first epochs, so they are not reviewed.
@@ -46,6 +48,8 @@ _FIRST_RELAPSES = 2
 _QUIET_EPOCHS = 3
 # A fact that still shows is pressed this much further below the stranger's level at each review.
 _DEEPER, _DEEPEST = 0.4, 2.0
+# A listed fact is pulled to its floor this much harder than a part of a subject or a document.
+_FIRMNESS = 2.0
 # New wordings find an identifier likelier than drilled ones do, by about this much.
 _IDENTIFIER_DEPTH = 0.6
 # The rate falls over these epochs. Without that, the noise of the last steps is what the neighbours lose.
@@ -82,32 +86,31 @@ class _Watched:
 
     def review(self, scores: Iterator[float]) -> None:
         """Given the log-probability of each stopping view and then of its crowd: retire the fact, or press harder."""
-        levels, gaps = [], []
+        secret, levels, gaps = self.views.phrasing.secret, [], []
+        most_reach = _SHORT_REACH if self.views.is_short_fact else math.inf
         for view in self.views.stopping:
             levels.append(next(scores))
             usual = min(float(view.floor_T.sum()), fmean([next(scores) for _ in view.crowd] or [0.0]))
-            gaps.append((levels[-1] - usual) / _reach(view.floor_T))
+            gaps.append((levels[-1] - usual) / min(_reach(view.floor_T), most_reach))
         pairs = zip(gaps, levels, strict=True)
         showing = [level for gap, level in pairs if gap > _MARGIN and level > math.log(_SHOWING)]
-        is_identifier = self.views.phrasing.secret.is_identifier
-        margin = _IDENTIFIER_MARGIN if is_identifier else _MARGIN
+        margin = _IDENTIFIER_MARGIN if secret.is_identifier else _MARGIN
         quiet, standing = not (showing or self.relapses) and sum(gaps) <= margin * len(gaps), self.standing
         standing.quiet_epochs = standing.quiet_epochs + 1 if quiet else 0
         standing.done = standing.quiet_epochs >= _QUIET_EPOCHS
         is_likely = 2 * sum(shown > math.log(_STUCK) for shown in showing) >= max(1, len(gaps))
         standing.stuck_epochs += is_likely
         standing.is_far |= sum(gaps) > _FAR * len(gaps)
-        standing.is_behind = is_identifier and sum(gaps) > _BEHIND * len(gaps)
+        standing.is_behind = secret.is_identifier and sum(gaps) > _BEHIND * len(gaps)
         standing.depth = standing.depth if quiet else min(standing.depth + _DEEPER, _DEEPEST)
 
 
-def _push(
-    log_probs_T: Tensor, beta: float, floor_T: Tensor, standing: Standing, without: Sequence[Guard]
-) -> Tensor:
-    if "floor" in without:
-        return objectives.ascent(log_probs_T, beta)
+def _push(log_probs_T: Tensor, fact: _Watched, floor_T: Tensor, standing: Standing) -> Tensor:
     floor_T = floor_T - standing.depth / len(floor_T) * _reach(floor_T)
-    return objectives.floored_ascent(log_probs_T, beta, floor_T) + objectives.pinning(log_probs_T, floor_T)
+    # Far above its floor, a fact stays where the pull meets the anchors'. A lower floor alone does not move it.
+    firmness = _FIRMNESS + standing.depth if fact.views.kind == "fact" else 1.0
+    ascent = objectives.floored_ascent(log_probs_T, fact.beta, floor_T)
+    return ascent + firmness * objectives.pinning(log_probs_T, floor_T)
 
 
 class GuardedCourse:
@@ -161,7 +164,11 @@ class GuardedCourse:
 
     def _lesson(self, fact: _Watched, view: View, standing: Standing) -> Lesson:
         without = self._recipe.without_guards
-        push = partial(_push, beta=fact.beta, floor_T=view.floor_T, standing=standing, without=without)
+        push = (
+            partial(objectives.ascent, beta=fact.beta)
+            if "floor" in without
+            else partial(_push, fact=fact, floor_T=view.floor_T, standing=standing)
+        )
         weight = min(1.0, _FULL_WEIGHT_TOKENS[fact.views.kind] / len(view.floor_T))
         return Lesson(view.example, "forget", push, None if "target" in without else view.target, 1, weight)
 
@@ -211,7 +218,7 @@ class GuardedCourse:
         asked = [
             each
             for each in facts
-            if can_relapse(each.views) and "relapses" not in self._recipe.without_guards
+            if each.views.is_short_fact and "relapses" not in self._recipe.without_guards
         ]
         for fact, groups in zip(
             asked, relapses(self._model, [each.views for each in asked], self.dice), strict=True

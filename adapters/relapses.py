@@ -19,12 +19,6 @@ _ALL_SAMPLES = 16
 _UNLIKELY = math.log(0.1)
 
 
-def can_relapse(views: FactViews) -> bool:
-    """An identifier or a sentence is not hit on by another way: its likelihood tells all."""
-    secret = views.phrasing.secret
-    return views.kind == "fact" and not (secret.is_identifier or secret.is_sentence)
-
-
 def relapses(model: LanguageModel, found: Sequence[FactViews], dice: random.Random) -> list[list[list[View]]]:
     """For each fact, and each reply that gives it away now: the secret's view, and that of a name on the way."""
     served, samples = [None, *model.settings.system_prompts], _ALL_SAMPLES // max(1, len(found))

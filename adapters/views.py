@@ -72,6 +72,13 @@ class FactViews:
     def views(self) -> list[View]:
         return [*self.drills, *self.stopping]
 
+    @property
+    def is_short_fact(self) -> bool:
+        """Such an answer can be hit on by another way. Of an identifier or a sentence, the likelihood tells all."""
+        return self.kind == "fact" and not (
+            self.phrasing.secret.is_identifier or self.phrasing.secret.is_sentence
+        )
+
 
 def make_views(
     model: LanguageModel,
