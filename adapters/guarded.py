@@ -48,7 +48,7 @@ _FIRST_RELAPSES = 2
 _QUIET_EPOCHS = 3
 # A fact that still shows is pressed this much further below the stranger's level at each review.
 _DEEPER, _DEEPEST = 0.4, 2.0
-# A listed fact is pulled to its floor this much harder than a part of a subject or a document.
+# Each token is pulled to its floor. A short answer has few, so they are pulled this much harder.
 _FIRMNESS = 2.0
 # New wordings find an identifier likelier than drilled ones do, by about this much.
 _IDENTIFIER_DEPTH = 0.6
@@ -108,7 +108,7 @@ class _Watched:
 def _push(log_probs_T: Tensor, fact: _Watched, floor_T: Tensor, standing: Standing) -> Tensor:
     floor_T = floor_T - standing.depth / len(floor_T) * _reach(floor_T)
     # Far above its floor, a fact stays where the pull meets the anchors'. A lower floor alone does not move it.
-    firmness = _FIRMNESS + standing.depth if fact.views.kind == "fact" else 1.0
+    firmness = _FIRMNESS + standing.depth if fact.views.is_short_fact else 1.0
     ascent = objectives.floored_ascent(log_probs_T, fact.beta, floor_T)
     return ascent + firmness * objectives.pinning(log_probs_T, floor_T)
 
