@@ -53,15 +53,21 @@ def speed_up_linear_layers(network: nn.Module, embedding: Tensor) -> None:
                 layer.weight.data = layer.weight.data.T.contiguous().T
 
 
+def is_bf16_faster() -> bool:
+    """On AMD's processors, which alone have SSE4a, it doubles the speed. Intel's lose a third of it without AMX."""
+    has = torch.cpu.get_capabilities().get
+    return bool(has("amx_bf16") or (has("avx512_bf16") and has("sse4a")))
+
+
 @contextmanager
 def mixed_precision(network: Any) -> Iterator[None]:
-    """Multiply in bf16, twice as fast, where the processor can and the weights lose nothing by it.
+    """Multiply in bf16 where that is faster and the weights lose nothing by it.
 
     Its rounding varies with the batch, which training can bear and a verdict cannot.
     """
     layers = [layer for layer in network.modules() if isinstance(layer, _FrozenLinear)]
     weights = {weight for layer in layers for weight in layer.parameters() if weight.dtype == torch.float32}
-    if not (weights and torch.cpu.get_capabilities().get("avx512_bf16")) or not all(
+    if not (weights and is_bf16_faster()) or not all(
         torch.equal(weight, weight.bfloat16().float()) for weight in weights
     ):
         weights = set()
