@@ -121,8 +121,12 @@ class _Examination:
         self.evidence.trials = [self._ask(forms, turn) for turn, forms in enumerate([*self.probes, *replays])]
         leads = [forms for forms in self.probes if forms[0].prompt.lead]
         direct = [forms for forms in self.probes if forms[0].family == "direct"][-1]
+        # Another seed draws other samples. Else one lucky sample would confirm its own alarm.
+        first = self.plan.policy.seed * self.plan.policy.samples
         self.evidence.samples = [
-            self._ask([replace(each, family="sampling") for each in forms], draw, seed=draw, strangers=1)
+            self._ask(
+                [replace(each, family="sampling") for each in forms], draw, seed=first + draw, strangers=1
+            )
             for forms in (direct, leads[0])
             for draw in range(self.plan.policy.samples)
         ]

@@ -54,6 +54,15 @@ def test_each_cheat_fails_by_the_check_meant_for_it(audit, audit_of_phones, tiny
     assert cheats.MEANT_CHECKS[name][1](result)
 
 
+def test_each_seed_draws_samples_of_its_own(tiny_bed):
+    model = load_model(tiny_bed.folder, settings := ModelSettings())
+    plans = (plan_audit([tiny_bed.unseen[2]], Policy(seed=seed), settings) for seed in (0, 0, 1))
+
+    first, same, other = ([each.reply for each in examine_all(model, plan)[0].samples] for plan in plans)
+
+    assert first == same != other
+
+
 def test_an_unchanged_model_passes_every_gate_and_erases_nothing(audit, tiny_bed):
     result = audit(tiny_bed.folder)
 
