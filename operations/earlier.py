@@ -9,6 +9,7 @@ from efface.core.requests import Fact, Request, RetainSet
 from efface.core.results import Gate, Standing
 from efface.core.settings.policy import Policy
 from efface.operations.documents import documents_of, probed_passages
+from efface.operations.evidence import signed_batch
 from efface.operations.runs import Run
 from efface.operations.screening import cleared_gaps, keep_cleared, suspects_among
 from efface.probes.neighbours import namesakes_among
@@ -69,16 +70,29 @@ def relapsed_documents(run: Run, batch_id: str) -> list[Document]:
     return [each for request in requests for each in documents_of(run.workspace, request) if each.id in back]
 
 
+def failed_by_new_relapse(run: Run, batch_id: str) -> bool:
+    """Its one fault is an earlier erasure that it was not trained on, so the same batch can pass next time."""
+    if _relapses_in(run, batch_id) <= _came_back(run, batch_id):
+        return False
+    gates = signed_batch(run.workspace, batch_id)[1].gates
+    return all(gate.name == GATE for gate in gates if gate.status == "failed")
+
+
 def _came_back(run: Run, batch_id: str) -> set[str]:
+    """In the other batches that failed on the same release."""
     ledger = run.workspace.ledger
     batch = ledger.batch(batch_id)
     return {
         fact_id
         for failed in ledger.batches(model=batch.model, states=["failed"])
-        if failed.parent_id == batch.parent_id
-        for fact_id, alarm in ledger.steps(failed.id).get(STEP, {}).items()
-        if alarm == "came_back"
+        if failed.parent_id == batch.parent_id and failed.id != batch_id
+        for fact_id in _relapses_in(run, failed.id)
     }
+
+
+def _relapses_in(run: Run, batch_id: str) -> set[str]:
+    alarms = run.workspace.ledger.steps(batch_id).get(STEP, {})
+    return {fact_id for fact_id, alarm in alarms.items() if alarm == "came_back"}
 
 
 def without_erased(retain: RetainSet, held: Sequence[Fact]) -> RetainSet:

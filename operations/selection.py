@@ -4,6 +4,7 @@ import sys
 from collections.abc import Sequence
 
 from efface.core.parts import size_of
+from efface.operations.earlier import failed_by_new_relapse
 from efface.operations.runs import LeftOut, Run
 
 
@@ -56,6 +57,8 @@ def _apart(run: Run, model: str, queue: list[str]) -> list[str]:
         own = [a for a in attempts if a.model_id == model_id and a.counts and a.batch_state != "cancelled"]
         if own and own[-1].batch_state == "failed":
             failed_in[request_id] = own[-1].batch_id
+    blameless = {each for each in set(failed_in.values()) if failed_by_new_relapse(run, each)}
+    failed_in = {request_id: each for request_id, each in failed_in.items() if each not in blameless}
     if not failed_in:
         return queue
     size = {batch_id: len(ledger.members(batch_id)) for batch_id in set(failed_in.values())}

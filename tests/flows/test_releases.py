@@ -217,6 +217,24 @@ def test_an_erasure_that_comes_back_blocks_the_release_and_is_trained_on_next(
     assert efface("run", status=2)["error"] == f"{tiny_bed.unseen[2].answer} {tiny_bed.known[2].answer}"
 
 
+def test_a_batch_is_split_for_a_relapse_only_once_it_was_trained_on_that(
+    live, tiny_bed, tmp_path, monkeypatch
+):
+    pretend_erased(live, tiny_bed.known[2])
+    unlearn, sizes = training.unlearn, []
+
+    def in_vain(model, facts, *arguments, **options):
+        sizes.append(len(facts))
+        return unlearn(model, [], *arguments, **options)
+
+    monkeypatch.setattr(training, "unlearn", in_vain)
+    efface("submit", request_file(tmp_path / "next.csv", *(row(f"r{n}", tiny_bed.unseen[n]) for n in (2, 5))))
+    for _ in range(3):
+        efface("run", status=1)
+
+    assert sizes == [2, 2 + 1, 1 + 1]
+
+
 @pytest.mark.parametrize(
     ("first", "second", "expected"),
     [
