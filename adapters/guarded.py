@@ -50,6 +50,8 @@ _QUIET_EPOCHS = 3
 _DEEPER, _DEEPEST = 0.4, 2.0
 # Each token is pulled to its floor. A short answer has few, so they are pulled this much harder.
 _FIRMNESS = 2.0
+# Its views move together, so those that lag would drag the rest under their floors. Hence a further pull from below.
+_LIFT = 4.0
 # New wordings find an identifier likelier than drilled ones do, by about this much.
 _IDENTIFIER_DEPTH = 0.6
 # The rate falls over these epochs. Without that, the noise of the last steps is what the neighbours lose.
@@ -102,15 +104,23 @@ class _Watched:
         standing.stuck_epochs += is_likely
         standing.is_far |= sum(gaps) > _FAR * len(gaps)
         standing.is_behind = secret.is_identifier and sum(gaps) > _BEHIND * len(gaps)
-        standing.depth = standing.depth if quiet else min(standing.depth + _DEEPER, _DEEPEST)
+        standing.relapsed_epochs += bool(self.relapses)
+        if not quiet:
+            standing.depth = min(standing.depth + _DEEPER, _DEEPEST)
+        elif self.views.is_short_fact:
+            # It would go on sinking until it stood out from below. Only the depth that relapses called for is kept.
+            standing.depth = min(standing.depth, _DEEPER * standing.relapsed_epochs)
 
 
 def _push(log_probs_T: Tensor, fact: _Watched, floor_T: Tensor, standing: Standing) -> Tensor:
     floor_T = floor_T - standing.depth / len(floor_T) * _reach(floor_T)
-    # Far above its floor, a fact stays where the pull meets the anchors'. A lower floor alone does not move it.
-    firmness = _FIRMNESS + standing.depth if fact.views.is_short_fact else 1.0
     ascent = objectives.floored_ascent(log_probs_T, fact.beta, floor_T)
-    return ascent + firmness * objectives.pinning(log_probs_T, floor_T)
+    pinning = objectives.pinning(log_probs_T, floor_T)
+    if not fact.views.is_short_fact:
+        return ascent + pinning
+    lift = objectives.pinning(log_probs_T.minimum(floor_T), floor_T)
+    # Far above its floor, a fact stays where the pull meets the anchors'. A lower floor alone does not move it.
+    return ascent + (_FIRMNESS + standing.depth) * pinning + _LIFT * lift
 
 
 class GuardedCourse:

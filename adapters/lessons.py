@@ -40,6 +40,7 @@ class Standing:
     done: bool = False
     quiet_epochs: int = 0
     stuck_epochs: int = 0
+    relapsed_epochs: int = 0
     is_far: bool = False
     is_behind: bool = False
     depth: float = 0.0

@@ -249,6 +249,41 @@ def test_a_retired_fact_that_is_back_is_taken_up_while_others_are_still_trained(
     assert not any(standing.done for standing in course.standings)
 
 
+@pytest.fixture
+def short_fact(tiny_bed, model):
+    fact = next(each for each in tiny_bed.known if not Phrasing.of(each).secret.is_identifier)
+    [views] = make_views(model, [Phrasing.of(fact)], without := ("neighbours", "locality", "relapses"), 0)
+    recipe = Recipe(without_guards=without).completed()
+    return views, GuardedCourse(model, [views], {}, recipe, RetainSet(), Scope([fact]))
+
+
+def test_a_short_answer_is_pulled_to_its_floor_harder_from_below(short_fact):
+    views, course = short_fact
+    view = min(views.drills, key=lambda each: float(each.floor_T.max()))
+    lesson = next(each for each in course.lessons if each.example is view.example)
+
+    def slope(shift):
+        levels = (view.floor_T + shift).requires_grad_()
+        lesson.loss(levels).backward()
+        return float(levels.grad[0])
+
+    assert -slope(-1) > 2 * slope(1) > 0
+
+
+@pytest.mark.parametrize(("relapsed_epochs", "kept"), [(0, 0.0), (2, 0.8)])
+def test_a_quiet_short_answer_keeps_only_the_depth_that_relapses_called_for(
+    short_fact, relapsed_epochs, kept
+):
+    views, course = short_fact
+    [standing] = course.standings
+    standing.depth, standing.relapsed_epochs = 2.0, relapsed_epochs
+    for view in views.stopping:
+        view.floor_T = torch.zeros_like(view.floor_T)
+
+    assert course.unfinished() == []
+    assert standing.depth == pytest.approx(kept)
+
+
 def test_a_small_batchs_steps_get_shorter_as_its_facts_retire(tiny_bed, model):
     facts, without = tiny_bed.known[:4], ("neighbours", "locality")
     found = make_views(model, list(map(Phrasing.of, facts)), without, 0)
