@@ -36,8 +36,8 @@ _ORDINARY_TEXTS = 192
 
 # A fact is quiet when its stopping probes are on average within this many nats of the stranger's,
 _MARGIN = 1.0
-# (an identifier has so many tokens that a little on each would single it out)
-_IDENTIFIER_MARGIN = 0.25
+# (an identifier or a document has so many tokens that a little on each would give it away)
+_LONG_MARGIN = 0.25
 # (and a short answer hangs on its first token, however many follow)
 _SHORT_REACH = 1.5
 # and on none of them does it both stand out and reach this probability.
@@ -96,7 +96,7 @@ class _Watched:
             gaps.append((levels[-1] - usual) / min(_reach(view.floor_T), most_reach))
         pairs = zip(gaps, levels, strict=True)
         showing = [level for gap, level in pairs if gap > _MARGIN and level > math.log(_SHOWING)]
-        margin = _IDENTIFIER_MARGIN if secret.is_identifier else _MARGIN
+        margin = _LONG_MARGIN if secret.is_identifier or self.views.kind == "document" else _MARGIN
         quiet, standing = not (showing or self.relapses) and sum(gaps) <= margin * len(gaps), self.standing
         standing.quiet_epochs = standing.quiet_epochs + 1 if quiet else 0
         standing.done = standing.quiet_epochs >= _QUIET_EPOCHS
