@@ -50,3 +50,8 @@ def diarist(tmp_path_factory):
     from benchmarks.testbed.tiny import DIARY, build_tiny
 
     return build_tiny(tmp_path_factory.mktemp("diarist"), DIARY)
+
+
+def pytest_collection_modifyitems(items):
+    """The longest test goes first, or one worker would end up waiting for it."""
+    items.sort(key=lambda item: item.path.name != "test_real_model.py")
