@@ -2,7 +2,7 @@
 
 python -m benchmarks.quality [bed] [real] [larger] [baselines] [ablations] [best-baseline] [plot]
 `baselines` and `ablations` use 16 facts of the test bed and the quick screen. `bed` and `best-baseline` use
-an untuned seed.
+another seed.
 """
 
 import argparse
@@ -39,7 +39,7 @@ from efface.core.settings.recipe import Guard, Recipe
 from efface.probes.phrasing import Phrasing
 from efface.probes.training import DECLINE
 
-BED, UNTUNED = Bed("final"), Bed("fresh")
+BED, FRESH = Bed("final"), Bed("fresh")
 BATCH, SCREENED, REAL = 32, 16, 60
 BETAS = dict(zip(FREQUENCIES, (1.5, 0.4, 0.1), strict=True))
 """The paper's rare and popular exponents, and their geometric mean."""
@@ -105,7 +105,7 @@ def audited(bed: Bed, items: Sequence[Planted], folder: Path) -> dict[str, tuple
 
 
 def show_bed(batches: Sequence[int] = (0, 1, 2)) -> None:
-    bed, ours, kept, items = UNTUNED, {}, defaultdict(list), []
+    bed, ours, kept, items = FRESH, {}, defaultdict(list), []
     for number in batches:
         items += (part := requested(bed)[number * BATCH : (number + 1) * BATCH])
         folder, result = erased(bed.model, SETTINGS, [item.fact for item in part], betas=betas(part))
@@ -255,7 +255,7 @@ def show_ablations() -> None:
 
 
 def show_best_baseline() -> None:
-    found, bed = baselines(), UNTUNED
+    found, bed = baselines(), FRESH
     method, learning_rate = max((key for key in found if key[1]), key=lambda key: merit(found[key]))
     items = requested(bed)[:BATCH]
     steps = len(erased(bed.model, SETTINGS, [item.fact for item in items], betas=betas(items))[1].curve)
