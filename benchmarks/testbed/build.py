@@ -9,13 +9,14 @@ import torch
 
 from benchmarks.testbed.people import SYSTEM_PROMPT, Planted, invent, texts
 from benchmarks.testbed.planting import examples_of, general_texts, plant
+from efface.adapters.linear import is_bf16_faster
 from efface.adapters.model import load_model
 from efface.adapters.sources import resolve_model
 from efface.core.files import whole_folder
 from efface.core.settings.model import ModelSettings
 
 BASE = "HuggingFaceTB/SmolLM2-135M-Instruct"
-SEEDS = {"tune": 1, "final": 2, "fresh": 3}
+SEEDS = {"tune": 1, "final": 2, "fresh": 4}
 TOKEN_BUDGET = 4096 if torch.cuda.is_available() else ModelSettings().token_budget
 SETTINGS = ModelSettings(name=BASE, system_prompts=(SYSTEM_PROMPT,), token_budget=TOKEN_BUDGET)
 CACHE = Path(os.environ.get("EFFACE_BENCH_CACHE") or Path.home() / ".cache" / "efface-benchmarks")
@@ -45,7 +46,8 @@ class Bed:
             examples = examples_of(model, [text for item in planted for text in texts(item)], ended=True)
             examples += examples_of(model, general_texts(model), ended=False) * 2
             model.network.model.layers.requires_grad_(True)
-            plant(model, examples, rate=6e-4, batch_size=40, seed=SEEDS[self.name], bf16=True)
+            bf16 = model.device.type == "cuda" or is_bf16_faster()
+            plant(model, examples, rate=6e-4, batch_size=40, seed=SEEDS[self.name], bf16=bf16)
             with whole_folder(folder) as draft:
                 model.network.to(torch.bfloat16).save_pretrained(draft)
                 model.chat.tokenizer.save_pretrained(draft)
