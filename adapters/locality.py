@@ -21,7 +21,7 @@ from efface.adapters.packing import Example, Tree, pack
 
 _COMMON_DIRECTIONS = 96
 _COMMON_SAMPLE = 2048
-_SAMPLED_TEXTS, _TEXTS_A_PART = 256, 2560
+_SAMPLED_TEXTS, _TEXTS_A_PART = 96, 2560
 _MENTION_WEIGHT, _LOOK_ALIKE_WEIGHT = 6.0, 12.0
 # A token that many texts share, such as a system prompt's, is in the tree once. It is weighted by its descendants.
 _FOLLOWERS, _MOST_WEIGHT = 40, 40.0
@@ -65,9 +65,10 @@ class Focus:
             yield Focus(self.detectors[start : start + step], self.others)
 
     def sample(self) -> "Focus":
-        some = slice(None, None, 1 + self.size // _SAMPLED_TEXTS)
+        """Enough tokens to find the directions that all text shares."""
         mentions = [text for each in self.detectors for text in (*each.mentions, *each.look_alikes)]
-        return Focus([Detector(mentions[some], [])], self.others)
+        marked, others = (texts[:: 1 + len(texts) // _SAMPLED_TEXTS] for texts in (mentions, self.others))
+        return Focus([Detector(marked, [])], others)
 
 
 def tamed(inputs_ND: Tensor) -> Tensor:
