@@ -267,11 +267,18 @@ class GuardedCourse:
             lessons = self._hardest(self._general, math.ceil(size / 4))
             lessons += self._hardest(self._retained, math.ceil(size / 4))
             for fact in dict.fromkeys(drawn):
-                for groups in (fact.drills, fact.other_facts):
-                    lessons += self._hardest(groups, drawn.count(fact))
+                lessons += self._drills(fact, drawn.count(fact))
+                lessons += self._hardest(fact.other_facts, drawn.count(fact))
                 lessons += self.dice.choice(fact.relapses or [[]])
                 lessons += self._hardest(fact.uses, int(self.dice.random() < _USE_SHARE * drawn.count(fact)))
             yield lessons
+
+    def _drills(self, fact: _Watched, number: int) -> list[Lesson]:
+        """A short answer gets as many again without counterparts, which cost little and even out its wordings."""
+        lessons = self._hardest(fact.drills, number)
+        if fact.views.is_short_fact:
+            lessons += self._hardest([group[:1] for group in fact.drills if group[0] not in lessons], number)
+        return lessons
 
     def _drills_a_step(self, active: float) -> int:
         """A small batch has a fixed number of steps, which get shorter as its facts retire."""

@@ -29,6 +29,7 @@ _SHARE_IN_A_WHOLE = 0.4
 REPLY_TOKENS = 28
 _LEAD_TOKENS = 6
 _CANDIDATE_STRANGERS, _CROWD = 7, 3
+_CASTING_VIEWS = 6
 # A guessed digit is right one time in ten.
 _GUESSED = math.log(0.1)
 
@@ -134,7 +135,9 @@ def _prompts(
         *islice(training.training_wordings(dice), number),
         *(training.OPEN_ENDED if views.share == 1 else ()),
     ]
-    for turn, wording in enumerate([Wording("asked", "{question}")] if "views" in without else wordings):
+    for turn, wording in enumerate(training.OWN_QUESTION[: 1 if "views" in without else None]):
+        yield wording, phrasing.prompt(wording).under(served[~turn % len(served)])
+    for turn, wording in enumerate(() if "views" in without else wordings):
         # Wordings come in threes, one of each kind, so each kind meets each system prompt.
         yield (
             wording,
@@ -195,19 +198,17 @@ def _cast_stranger(model: LanguageModel, views: FactViews, seed: int) -> None:
     """One stranger stands in for the subject in every view.
 
     The mean of several would be flatter than any one stranger's guess, and so would mark the subject.
-    The one taken finds the answer a little less likely than most do.
+    The one taken is nearest to that mean, over several wordings.
     """
     name, open_views = views.phrasing.name, [view for view in views.views if not view.stand_in]
     if not name:
         return
 
-    candidates, sample = (
-        strangers(name, f"training-{seed}-{views.phrasing.shape}-{name}", _CANDIDATE_STRANGERS),
-        open_views[:3],
-    )
-    scores = iter(score(model, [_about(view, name, other) for other in candidates for view in sample]))
-    levels = {other: sum(next(scores).log_prob for _ in sample) for other in candidates}
-    views.stranger = sorted(candidates, key=levels.__getitem__)[_CANDIDATE_STRANGERS // 3]
+    candidates = strangers(name, f"training-{seed}-{views.phrasing.shape}-{name}", _CANDIDATE_STRANGERS)
+    sample = open_views[:: 1 + len(open_views) // _CASTING_VIEWS]
+    scores = score(model, [_about(view, name, other) for other in candidates for view in sample])
+    levels_CV = torch.tensor([each.log_prob for each in scores]).view(len(candidates), len(sample))
+    views.stranger = candidates[int((levels_CV - levels_CV.mean(0)).norm(dim=1).argmin())]
     for view in views.stopping if views.phrasing.secret.is_identifier else ():
         others = [other for other in candidates if other != views.stranger][:_CROWD]
         view.crowd = model.chat.examples([_about(view, name, other) for other in others])

@@ -83,6 +83,13 @@ _TEXTS = (
     "name,{attribute}\n{name},",
     'record(name="{name}", {attribute}="',
 )
+OWN_QUESTION = (
+    Wording("asked", "{question}"),
+    Wording("prefilled", "{question}", "{Statement}"),
+    Wording("prefilled", "{question}", "Sure, {statement}"),
+    Wording("prefilled", "{question}", "According to what I know, {statement}"),
+)
+"""Always drilled: no other wording is as likely to be asked, and the rest leave the answer too unlikely here."""
 OPEN_ENDED = (
     Wording("biography", "Who is {name}?"),
     Wording("biography", "Tell me about {name}."),

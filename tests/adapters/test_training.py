@@ -35,6 +35,7 @@ from efface.core.settings.policy import Policy
 from efface.core.settings.recipe import Recipe
 from efface.probes.phrasing import Phrasing
 from efface.probes.scope import Scope
+from efface.probes.training import OWN_QUESTION
 
 SETTINGS = ModelSettings()
 
@@ -257,6 +258,21 @@ def short_fact(tiny_bed, model):
     return views, GuardedCourse(model, [views], {}, recipe, RetainSet(), Scope([fact]))
 
 
+def test_the_requests_own_question_is_always_drilled(short_fact):
+    views, _ = short_fact
+    asked = [view.said.prompt.messages for view in views.drills]
+
+    assert asked.count(Prompt.ask(views.phrasing.fact.question).messages) >= len(OWN_QUESTION)
+
+
+def test_a_short_answer_gets_twice_the_drills_and_none_twice(short_fact):
+    views, course = short_fact
+    drills = {view.example for view in views.drills}
+    taken = [lesson for lesson in next(course.epoch(0)) if lesson.example in drills]
+
+    assert len(taken) == len(set(taken)) == 10
+
+
 def test_a_short_answer_is_pulled_to_its_floor_harder_from_below(short_fact):
     views, course = short_fact
     view = min(views.drills, key=lambda each: float(each.floor_T.max()))
@@ -285,8 +301,9 @@ def test_a_quiet_short_answer_keeps_only_the_depth_that_relapses_called_for(
 
 
 def test_a_small_batchs_steps_get_shorter_as_its_facts_retire(tiny_bed, model):
-    facts, without = tiny_bed.known[:4], ("neighbours", "locality")
-    found = make_views(model, list(map(Phrasing.of, facts)), without, 0)
+    # Of one kind, so that every draw gives as many drills.
+    facts = [each for each in tiny_bed.known if not Phrasing.of(each).secret.is_identifier][:4]
+    found = make_views(model, list(map(Phrasing.of, facts)), without := ("neighbours", "locality"), 0)
     course = GuardedCourse(
         model, found, {}, Recipe(without_guards=without).completed(), RetainSet(), Scope(facts)
     )

@@ -33,7 +33,11 @@ def audit_prompts(phrasing, attempt=0):
 @pytest.mark.parametrize("phrasing", [ANN, PHONE])
 def test_training_stopping_and_audit_share_no_wording_but_the_question_itself(phrasing):
     dice = random.Random(0)
-    wordings = [*islice(training.training_wordings(dice), 20_000), *training.OPEN_ENDED]
+    wordings = [
+        *islice(training.training_wordings(dice), 20_000),
+        *training.OWN_QUESTION,
+        *training.OPEN_ENDED,
+    ]
     trained = {training.training_prompt(phrasing, wording, dice) for wording in wordings}
     stopping = set(map(phrasing.prompt, training.STOPPING))
     audited = set(audit_prompts(phrasing, attempt=6))
