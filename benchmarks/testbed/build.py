@@ -40,7 +40,7 @@ class Bed:
         return self._built("twin", [item for item in self.planted if item.group != "erased"])
 
     def _built(self, role: str, planted: list[Planted]) -> Path:
-        folder = CACHE / self.name / role
+        folder = CACHE / f"{self.name}-{SEEDS[self.name]}" / role
         if not folder.exists():
             model = load_model(resolve_model(SETTINGS, CACHE).folder, replace(SETTINGS, dtype="float32"))
             examples = examples_of(model, [text for item in planted for text in texts(item)], ended=True)
