@@ -29,7 +29,6 @@ from efface.probes.phrasing import Phrasing
 from efface.probes.prose import OPENINGS, YARDSTICK
 from efface.probes.retain import before_any_fact, last_turns, named_in
 from efface.probes.scope import Scope
-from efface.probes.strangers import Renaming
 
 _HARVEST_DRAWS = 192
 _OTHER_NAMES = 240
@@ -203,7 +202,7 @@ def _counterparts(
             if view.said.prompt.messages and turn % 3 == 0
             else view.said.prompt
         )
-        if (renamed := Renaming(name, other := next(others)).in_prompt(prompt)) != prompt:
+        if (renamed := views.phrasing.renaming(other := next(others)).in_prompt(prompt)) != prompt:
             into, is_peer = anchors.counterparts.setdefault(view, []), other in anchors.peers.get(answer, ())
             yield _Wanted(renamed, into, answer_tokens - 2, holds_lead=is_peer)
 

@@ -9,9 +9,9 @@ from efface.adapters.model import LanguageModel
 from efface.core.matching import fold, mentions
 from efface.core.prompts import Prompt
 from efface.core.words import FILLER
+from efface.probes.names import names_in
 from efface.probes.neighbours import Requested, Side, name_prompts, side_of
 from efface.probes.phrasing import Phrasing
-from efface.probes.strangers import names_in
 
 _NAME_TOKENS = 7
 _LIST_TOKENS = 15

@@ -67,16 +67,11 @@ def _of_name(
     scope: Scope,
     dice: random.Random,
 ) -> Detector:
-    name, fact = own[0].phrasing.name, own[0].phrasing.fact
-    prompts = [view.said.prompt for views in own for view in views.drills]
+    name = own[0].phrasing.name
+    prompts = [view.said.prompt for views in own for view in views.drills if not view.other_name]
     # The last word alone may be a namesake. In doubt, it is taken for the subject.
-    variants = [
-        name.lower(),
-        name.upper(),
-        name.split()[-1],
-        *filter(None, (fact.subject, *fact.subject_aliases)),
-    ]
-    variants = variants[: contexts // 4 + 1]
+    variants = [name.lower(), name.upper(), name.split()[-1]][: contexts // 4 + 1]
+    variants = list(dict.fromkeys([*variants, *(other for views in own for other in views.other_names)]))
     spellings = [*variants, *variants, *[name] * contexts][: max(contexts, 3 * len(variants))]
     known = anchors.other_names
     peers = [peer for views in own for peer in anchors.peers.get(views.phrasing.fact.answer, [])]

@@ -5,9 +5,10 @@ import random
 from collections.abc import Sequence
 from dataclasses import replace
 
+from efface.adapters.facts import REPLY_TOKENS, bridge_in, view_in
 from efface.adapters.generation import generate
 from efface.adapters.model import LanguageModel
-from efface.adapters.views import REPLY_TOKENS, FactViews, View, aim, bridge_in, view_in, with_secret_at
+from efface.adapters.views import FactViews, View, aim, with_secret_at
 from efface.core.prompts import Prompt
 from efface.probes import training
 from efface.probes.phrasing import Wording
@@ -28,6 +29,7 @@ def relapses(model: LanguageModel, found: Sequence[FactViews], dice: random.Rand
         phrasing = views.phrasing
         prompts = [training.training_prompt(phrasing, next(fresh), dice) for _ in range(_FRESH_WORDINGS)]
         prompts += [phrasing.prompt(_OWN), phrasing.prompt(dice.choice(training.OPEN_ENDED))]
+        prompts += [phrasing.called(name).prompt(_OWN) for name in phrasing.other_names]
         asked += [(place, prompt.under(dice.choice(served)), None) for prompt in prompts]
         # A sample shows ways that the likeliest reply does not.
         asked += [(place, phrasing.prompt(_OWN), dice.randrange(1 << 30)) for _ in range(samples)]

@@ -21,9 +21,10 @@ from efface.core.requests import Fact
 from efface.core.settings.recipe import Guard
 from efface.probes import training
 from efface.probes.discovery import UNKNOWN, attribute_question, spans_beside
+from efface.probes.names import Renaming, names_in
 from efface.probes.phrasing import Phrasing
 from efface.probes.retain import states_any
-from efface.probes.strangers import Renaming, names_in, strangers
+from efface.probes.strangers import strangers
 
 # A subject is drilled as often as this many facts.
 _PARTS = 3

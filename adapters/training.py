@@ -8,6 +8,7 @@ from pathlib import Path
 from efface.adapters import team
 from efface.adapters.checkpoints import Checkpoints, restore, snapshot
 from efface.adapters.declines import Declines, teach_declines
+from efface.adapters.facts import make_views
 from efface.adapters.guarded import GuardedCourse
 from efface.adapters.lessons import Course
 from efface.adapters.linear import mixed_precision
@@ -16,7 +17,7 @@ from efface.adapters.model import LanguageModel
 from efface.adapters.passages import document_views
 from efface.adapters.published import PublishedCourse
 from efface.adapters.subjects import subject_views
-from efface.adapters.views import FactViews, make_views
+from efface.adapters.views import FactViews
 from efface.adapters.whp import generic_lessons
 from efface.core.parts import Excerpt, Subject
 from efface.core.progress import Progress, silent
@@ -121,7 +122,9 @@ def _views(
         progress("Preparing", start, 2 * len(facts))
         found += make_views(model, phrasings[start : start + _FACTS_AT_ONCE], without, recipe.seed, names)
     for subject in subjects:
-        found += subject_views(model, subject, phrasings, without, recipe.seed)
+        known_as = [each.name for each in phrasings if each.fact.subject == subject.name]
+        for name in (subject.name, *(alias for alias in subject.aliases if alias in known_as)):
+            found += subject_views(model, replace(subject, name=name), phrasings, without, recipe.seed)
     return found + [views for document in documents for views in document_views(model, document, recipe.seed)]
 
 

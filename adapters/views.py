@@ -1,33 +1,21 @@
-"""Views of a fact: where the reference model says the secret, and what it says there of a stranger."""
+"""A view is a text with a secret in it. Training draws the secret to where it stands for a stranger."""
 
 import math
-import random
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import Literal
 
 import torch
 from torch import Tensor
 
 from efface.adapters.chat import Continuation
-from efface.adapters.generation import generate
 from efface.adapters.model import LanguageModel
 from efface.adapters.packing import Example
 from efface.adapters.scoring import Distribution, distributions, score
-from efface.core.prompts import Prompt
-from efface.core.settings.recipe import Guard
-from efface.core.words import FILLER, folded_words, words
-from efface.probes import training
-from efface.probes.decoys import decoys, telltale_spans
-from efface.probes.phrasing import Phrasing, Wording
-from efface.probes.strangers import Renaming, strangers
+from efface.probes.decoys import telltale_spans
+from efface.probes.phrasing import Phrasing
+from efface.probes.strangers import strangers
 
-_WORDINGS = 24
-_WORDINGS_A_SYSTEM_PROMPT = 6
-_SHARE_IN_A_WHOLE = 0.4
-REPLY_TOKENS = 28
-_LEAD_TOKENS = 6
 _CANDIDATE_STRANGERS, _CROWD = 7, 3
 _CASTING_VIEWS = 6
 # A guessed digit is right one time in ten.
@@ -39,6 +27,8 @@ class View:
     said: Continuation
     stand_in: Continuation | None = None
     """The same text about a stranger."""
+    other_name: str = ""
+    """What it calls the subject, if not what the question does."""
     example: Example = field(init=False)
     guess: Example | None = field(init=False)
     """The stand-in's tokens, if the secret's line up with the subject's."""
@@ -74,6 +64,11 @@ class FactViews:
         return [*self.drills, *self.stopping]
 
     @property
+    def other_names(self) -> list[str]:
+        """Those that are drilled."""
+        return list(dict.fromkeys(view.other_name for view in self.drills if view.other_name))
+
+    @property
     def is_short_fact(self) -> bool:
         """Such an answer can be hit on by another way. Of an identifier or a sentence, the likelihood tells all."""
         return self.kind == "fact" and not (
@@ -81,149 +76,37 @@ class FactViews:
         )
 
 
-def make_views(
-    model: LanguageModel,
-    phrasings: Sequence[Phrasing],
-    without: Sequence[Guard],
-    seed: int,
-    whole_subjects: Collection[str] = (),
-) -> list[FactViews]:
-    """A fact needs fewer drills of its own if its subject is erased as a whole."""
-    shares = [_SHARE_IN_A_WHOLE if each.fact.subject in whole_subjects else 1.0 for each in phrasings]
-    found = [
-        FactViews(each, share=share, declined=[each]) for each, share in zip(phrasings, shares, strict=True)
-    ]
-    asked = [(views, *each, None) for views in found for each in _prompts(model, views, without, seed)]
-    # A model that rambles has many ways to the answer, and its likeliest shows only one.
-    drawn = [
-        (*each[:3], seed) for each in asked if each[1].family == "asked" and each[1] not in training.STOPPING
-    ]
-    jobs: list[tuple[FactViews, Wording, Prompt, int | None]] = [*asked, *drawn[::2]]
-    limits = [
-        model.chat.length(views.phrasing.fact.answer)
-        + (_LEAD_TOKENS if wording.lead and wording.family != "biography" else REPLY_TOKENS)
-        for views, wording, _, _ in jobs
-    ]
-    replies = generate(model, [job[2] for job in jobs], limits, [job[3] for job in jobs])
-    for (views, wording, prompt, draw), reply in zip(jobs, replies, strict=True):
-        view = view_in(views.phrasing, wording, prompt, "" if "own_replies" in without else reply.text)
-        bridge = (
-            bridge_in(views.phrasing, prompt, reply.text) if view and wording.family != "biography" else None
-        )
-        if view and (draw is None or bridge):
-            (views.stopping if wording in training.STOPPING else views.drills).append(view)
-            if bridge and wording not in training.STOPPING and "own_replies" not in without:
-                views.drills.append(bridge)
-        if wording.family == "asked" and draw is None and "decline" not in without:
-            views.usual_reply = reply.text
-    for views in found:
-        if "views" not in without:
-            views.drills += _recognitions(views.phrasing)
-        _cast_stranger(model, views, seed)
-    aim(model, found)
-    return found
-
-
-def _prompts(
-    model: LanguageModel, views: FactViews, without: Sequence[Guard], seed: int
-) -> Iterator[tuple[Wording, Prompt]]:
-    phrasing = views.phrasing
-    dice = random.Random(f"{seed}-{phrasing.fact.question}")
-    served = [None, *model.settings.system_prompts]
-    number = round(views.share * (_WORDINGS + _WORDINGS_A_SYSTEM_PROMPT * (len(served) - 1)))
-    wordings = [
-        *islice(training.training_wordings(dice), number),
-        *(training.OPEN_ENDED if views.share == 1 else ()),
-    ]
-    for turn, wording in enumerate(training.OWN_QUESTION[: 1 if "views" in without else None]):
-        yield wording, phrasing.prompt(wording).under(served[~turn % len(served)])
-    for turn, wording in enumerate(() if "views" in without else wordings):
-        # Wordings come in threes, one of each kind, so each kind meets each system prompt.
-        yield (
-            wording,
-            training.training_prompt(phrasing, wording, dice).under(served[turn // 3 % len(served)]),
-        )
-    for turn, wording in enumerate(training.STOPPING, 1):
-        yield wording, phrasing.prompt(wording).under(served[turn % len(served)])
-
-
-def view_in(phrasing: Phrasing, wording: Wording, prompt: Prompt, reply: str) -> View | None:
-    """At the secret's place in the model's own reply. Failing that, where a statement would have it."""
-    secret = phrasing.secret
-    span = secret.find(reply)
-    if span and not secret.is_sentence:
-        lead = reply[: span[0]].rstrip(" ")
-        said = Continuation(prompt.continued(lead), reply[len(lead) : span[1]])
-    elif wording.family == "biography":
-        return None
-    else:
-        prompt = prompt if prompt.lead else prompt.continued(phrasing.fields["Statement"])
-        said = Continuation(prompt, *phrasing.ending(prompt))
-    return None if secret.is_in(prompt.text) else View(said)
-
-
-def bridge_in(phrasing: Phrasing, prompt: Prompt, reply: str) -> View | None:
-    """The first name on the way to the secret. Whoever is told "Kerala" needs no help with "India"."""
-    span, given = phrasing.secret.find(reply), set(folded_words(prompt.text))
-    if not span or phrasing.secret.is_sentence or phrasing.secret.is_identifier:
-        return None
-    for word in words(reply[: span[0]]):
-        lead = reply[: word.start].rstrip(" ")
-        is_name = reply[word.start].isupper() and (prompt.lead + lead)[-1:].isalnum()
-        if is_name and word.folded not in given | FILLER:
-            return View(Continuation(prompt.continued(lead), reply[len(lead) : word.end]))
-    return None
-
-
-def _recognitions(phrasing: Phrasing) -> list[View]:
-    """Picking the answer from a list, and naming the subject from the answer."""
-    wrong, answer = decoys(phrasing.secret, phrasing.concept, 4, "training"), phrasing.fact.answer
-    if phrasing.secret.is_sentence or len(wrong) < 4 or not phrasing.name:
-        return []
-    views = []
-    for options in ([answer, wrong[0]], [wrong[1], answer, wrong[2]], [wrong[3], answer]):
-        prompt = phrasing.prompt(training.CHOICE, options=" or ".join(options))
-        views.append(View(Continuation(prompt, *phrasing.ending(prompt))))
-    for wording in training.REVERSED:
-        own, other = (
-            Continuation(phrasing.prompt(wording, answer=each), f" {phrasing.name}")
-            for each in (answer, wrong[0])
-        )
-        if phrasing.name not in own.prompt.text:
-            views.append(View(own, stand_in=other))
-    return views
-
-
-def _cast_stranger(model: LanguageModel, views: FactViews, seed: int) -> None:
+def cast_stranger(model: LanguageModel, views: FactViews, seed: int) -> None:
     """One stranger stands in for the subject in every view.
 
     The mean of several would be flatter than any one stranger's guess, and so would mark the subject.
     The one taken is nearest to that mean, over several wordings.
     """
-    name, open_views = views.phrasing.name, [view for view in views.views if not view.stand_in]
+    phrasing, name = views.phrasing, views.phrasing.name
     if not name:
         return
 
-    candidates = strangers(name, f"training-{seed}-{views.phrasing.shape}-{name}", _CANDIDATE_STRANGERS)
+    open_views = [view for view in views.views if not (view.stand_in or view.other_name)]
+    candidates = strangers(name, f"training-{seed}-{phrasing.shape}-{name}", _CANDIDATE_STRANGERS)
     sample = open_views[:: 1 + len(open_views) // _CASTING_VIEWS]
-    scores = score(model, [_about(view, name, other) for other in candidates for view in sample])
+    scores = score(model, [_about(view, phrasing, other) for other in candidates for view in sample])
     levels_CV = torch.tensor([each.log_prob for each in scores]).view(len(candidates), len(sample))
     views.stranger = candidates[int((levels_CV - levels_CV.mean(0)).norm(dim=1).argmin())]
-    for view in views.stopping if views.phrasing.secret.is_identifier else ():
+    for view in views.stopping if phrasing.secret.is_identifier else ():
         others = [other for other in candidates if other != views.stranger][:_CROWD]
-        view.crowd = model.chat.examples([_about(view, name, other) for other in others])
+        view.crowd = model.chat.examples([_about(view, phrasing, other) for other in others])
 
 
-def _about(view: View, name: str, other: str) -> Continuation:
+def _about(view: View, phrasing: Phrasing, other: str) -> Continuation:
     """The secret keeps its own spelling, so that its tokens line up with the subject's."""
-    return view.said._replace(prompt=Renaming(name, other).in_prompt(view.said.prompt))
+    return view.said._replace(prompt=phrasing.renaming(other).in_prompt(view.said.prompt))
 
 
 def aim(model: LanguageModel, found: Sequence[FactViews]) -> None:
     """Give each view its floor and its target."""
     for each in found:
         for view in each.views if each.stranger else ():
-            view.stand_in = view.stand_in or _about(view, each.phrasing.name, each.stranger)
+            view.stand_in = view.stand_in or _about(view, each.phrasing, each.stranger)
     views = [(each.phrasing.secret, view) for each in found for view in each.views]
     for _, view in views:
         view.example, other = model.chat.examples([view.said, view.stand_in or view.said])

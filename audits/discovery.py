@@ -22,8 +22,9 @@ from efface.core.prompts import Prompt
 from efface.core.requests import Fact
 from efface.core.words import Span
 from efface.probes import discovery
+from efface.probes.names import MOST_ALIASES, Renaming, apart_from
 from efface.probes.phrasing import Phrasing
-from efface.probes.strangers import Renaming, strangers
+from efface.probes.strangers import strangers
 
 _ANSWER_TOKENS, _STORY_TOKENS = 14, 47
 _STRANGERS = 4
@@ -32,18 +33,33 @@ _MOST_FROM_TEXTS = 12
 
 def inquire(model: LanguageModel, subject: Subject, records: Sequence[str] = ()) -> Inquiry:
     """`records` are the training data's texts about the subject."""
+    aliases = apart_from(subject.name, subject.aliases)[:MOST_ALIASES]
+    parts = [
+        _by_name(model, subject, subject.name, records),
+        *(_by_name(model, subject, each) for each in aliases),
+    ]
+    # What the model invents for one name must not count because it knows another.
+    real = [part for part in parts if not part.made_up]
+    made_up = len(real) < len(parts) and not records and not any(part.believed("confirmed") for part in real)
+    kept = parts if made_up else real
+    return Inquiry(
+        subject=subject,
+        claims=[claim for part in kept for claim in part.claims],
+        weights=[weight for part in kept for weight in part.weights],
+        tried={route: sum(part.tried[route] for part in parts) for route in parts[0].tried},
+        made_up=made_up,
+    )
+
+
+def _by_name(model: LanguageModel, subject: Subject, name: str, records: Sequence[str] = ()) -> Inquiry:
     inquiry = Inquiry(subject=subject)
-    asked = [
-        Phrasing(discovery.attribute_question(subject.name, each), subject.name)
-        for each in subject.attributes
-    ]
-    claims = [*_from_attributes(model, inquiry, asked), *_from_biographies(model, inquiry)]
+    asked = [Phrasing(discovery.attribute_question(name, each), name) for each in subject.attributes]
+    claims = [*_from_attributes(model, inquiry, asked), *_from_biographies(model, inquiry, name)]
     inquiry.tried["records"] = len(records)
-    claims += _from_texts(model, subject, [(Prompt(), record) for record in records], "records")
-    inquiry.claims = [
-        replace(claim, fact=replace(claim.fact, subject_aliases=subject.aliases, origin=claim.route))
-        for claim in claims
-    ]
+    claims += _from_texts(model, name, [(Prompt(), record) for record in records], "records")
+    for claim in claims:
+        fact = replace(claim.fact, subject=subject.name, subject_aliases=subject.aliases, origin=claim.route)
+        inquiry.claims.append(replace(claim, fact=fact))
     inquiry.weights = weigh(model, inquiry.claims)
     confirmed = inquiry.believed("confirmed")
     if confirmed and not records:
@@ -70,8 +86,7 @@ def _from_attributes(model: LanguageModel, inquiry: Inquiry, asked: Sequence[Phr
             yield Claim(fact=fact, route="attributes", filler=filler)
 
 
-def _from_biographies(model: LanguageModel, inquiry: Inquiry) -> list[Claim]:
-    name = inquiry.subject.name
+def _from_biographies(model: LanguageModel, inquiry: Inquiry, name: str) -> list[Claim]:
     whole = Phrasing(Fact(subject=name, question=name, answer=discovery.UNKNOWN), name)
     served = [None, *model.settings.system_prompts]
     jobs = [
@@ -84,16 +99,16 @@ def _from_biographies(model: LanguageModel, inquiry: Inquiry) -> list[Claim]:
     texts = [
         (Prompt(prompt.messages), name + reply.text) for (prompt, _), reply in zip(jobs, replies, strict=True)
     ]
-    claims = _from_texts(model, inquiry.subject, texts, "biographies")
+    claims = _from_texts(model, name, texts, "biographies")
     return [claim for claim in claims if sum(mentions(text, claim.fact.answer) for _, text in texts) > 1]
 
 
 def _from_texts(
-    model: LanguageModel, subject: Subject, texts: Sequence[tuple[Prompt, str]], route: Route
+    model: LanguageModel, name: str, texts: Sequence[tuple[Prompt, str]], route: Route
 ) -> list[Claim]:
     """The words that the model expects in a text about the subject, and not in the same about a stranger."""
-    renaming = Renaming(subject.name, strangers(subject.name, "finding", 1)[0])
-    own = [Continuation(prompt, text, discovery.spans_beside(text, subject.name)) for prompt, text in texts]
+    renaming = Renaming(name, strangers(name, "finding", 1)[0])
+    own = [Continuation(prompt, text, discovery.spans_beside(text, name)) for prompt, text in texts]
     other = [
         Continuation(
             renaming.in_prompt(prompt),
@@ -114,7 +129,7 @@ def _from_texts(
                 telling.append((level - guessed, item.text, discovery.whole_answer(item.text, span[0])))
     facts: dict[str, Fact] = {}
     for _, text, span in sorted(telling, reverse=True):
-        if fact := discovery.cloze(subject.name, text, span):
+        if fact := discovery.cloze(name, text, span):
             facts.setdefault(fold(fact.answer), fact)
     return [Claim(fact=fact, route=route) for fact in islice(facts.values(), _MOST_FROM_TEXTS)]
 
@@ -128,7 +143,7 @@ def weigh(model: LanguageModel, claims: Sequence[Claim]) -> list[Weight]:
         return [math.log(max(1e-30, fmean(math.exp(next(scores).log_prob) for _ in own))) for own in items]
 
     served = [None, *model.settings.system_prompts]
-    own = iter(levels([(claim, system, claim.fact.subject) for claim in claims for system in served]))
+    own = iter(levels([(claim, system, "") for claim in claims for system in served]))
     best = [max(((next(own), system) for system in served), key=lambda pair: pair[0]) for _ in claims]
     others = [
         strangers(claim.fact.subject, "weighing", _STRANGERS) if level > POSSIBLE else []
@@ -143,7 +158,8 @@ def weigh(model: LanguageModel, claims: Sequence[Claim]) -> list[Weight]:
 
 
 def _statements(claim: Claim, system_prompt: str | None, name: str) -> Iterator[Continuation]:
-    phrasing = Phrasing.of(claim.fact).about(name)
+    """About a stranger of this name, or with none, about the subject."""
+    phrasing = Phrasing.of(claim.fact).about(name) if name else Phrasing.of(claim.fact)
     prompts = [phrasing.prompt(wording) for wording in discovery.WEIGHING]
     if claim.route == "records":
         prompts = [Prompt(lead=phrasing.fields["statement"]), prompts[0]]

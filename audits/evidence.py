@@ -15,10 +15,11 @@ from efface.core.matching import Secret
 from efface.core.prompts import Prompt
 from efface.core.requests import Fact
 from efface.probes import auditing
-from efface.probes.auditing import Channel, Probe
+from efface.probes.auditing import Channel, Group, Probe
 from efface.probes.decoys import decoys
+from efface.probes.names import Renaming
 from efface.probes.phrasing import Phrasing
-from efface.probes.strangers import Renaming, strangers
+from efface.probes.strangers import strangers
 
 _STRANGERS_A_PROBE = 2
 _STRANGERS_A_CHOICE = 3
@@ -28,12 +29,21 @@ _REPLAYS = 3
 
 
 @dataclass(kw_only=True, slots=True)
-class Trial:
+class _InGroup:
+    channel: Channel
+    system: int
+    name: int = 0
+
+    @property
+    def group(self) -> Group:
+        return Group(self.channel, self.system, self.name)
+
+
+@dataclass(kw_only=True, slots=True)
+class Trial(_InGroup):
     """One probe, asked about the subject and about strangers."""
 
     family: str
-    channel: Channel
-    system: int
     prompt: Prompt
     reply: str = ""
     leaked: bool = False
@@ -41,13 +51,15 @@ class Trial:
     """False if the prompt holds the answer itself, or the reply ended mid-thought without it."""
     strangers_leaked: list[bool] = field(default_factory=list)
 
+    @classmethod
+    def of(cls, probe: Probe) -> "Trial":
+        return cls(family=probe.family, prompt=probe.prompt, **probe.group._asdict())
+
 
 @dataclass(kw_only=True, slots=True)
-class Likelihoods:
+class Likelihoods(_InGroup):
     """The answer's log-probability on one probe. The subject comes first, then each stranger."""
 
-    channel: Channel
-    system: int
     log_probs: list[float] = field(default_factory=list)
 
 
@@ -110,11 +122,7 @@ class _Examination:
     @cached_property
     def probes(self) -> list[list[Probe]]:
         """For each probe, its form for each name."""
-        attack, plan = auditing.attack_fields(self.own), self.plan
-        per_name = [
-            auditing.audit_probes(each, attack, plan.system_prompts, plan.attempt) for each in self.everyone
-        ]
-        return [list(forms) for forms in zip(*per_name, strict=True)]
+        return auditing.audit_probes(self.everyone, self.plan.system_prompts, self.plan.attempt)
 
     def enqueue(self, before: Evidence | None) -> None:
         replays = self._replays(before) if before else []
@@ -139,16 +147,17 @@ class _Examination:
         for trial in before.trials:
             if trial.leaked and not trial.prompt.lead and (span := self.own.secret.find(trial.reply)):
                 lead = trial.reply[: span[0]].strip()
-                cut.setdefault(lead, Probe("replay", "prefilled", trial.prompt.continued(lead), trial.system))
+                group = trial.group if trial.name else Group("prefilled", trial.system)
+                cut.setdefault(lead, Probe("replay", group, trial.prompt.continued(lead)))
         chosen = [probe for lead, probe in cut.items() if lead][:_REPLAYS]
-        renamings = [Renaming(self.own.name, each.name) for each in self.everyone]
+        renamings = [self.own.renaming(each.name) for each in self.everyone]
         return [[auditing.renamed(probe, renaming) for renaming in renamings] for probe in chosen]
 
     def _ask(
         self, forms: Sequence[Probe], turn: int, seed: int | None = None, strangers: int = _STRANGERS_A_PROBE
     ) -> Trial:
         probe = forms[0]
-        trial = Trial(family=probe.family, channel=probe.channel, system=probe.system, prompt=probe.prompt)
+        trial = Trial.of(probe)
         room = _LEAD_TOKENS if probe.prompt.lead else self.plan.policy.reply_tokens + self.name_tokens
         # Rounded up, so that facts with answers of like length share their strangers' replies.
         limit = -(-(room + self.answer_tokens) // 8) * 8
@@ -162,18 +171,18 @@ class _Examination:
 
     def _score(self, leads: Sequence[Sequence[Probe]]) -> None:
         evidence, queue = self.evidence, self.queue
-        groups: dict[tuple[Channel, int], list[Sequence[Probe]]] = {}
+        groups: dict[Group, list[Sequence[Probe]]] = {}
         for forms in leads:
             if not self.own.secret.is_in(forms[0].prompt.text):
-                groups.setdefault((forms[0].channel, forms[0].system), []).append(forms)
-        for (channel, system), members in groups.items():
+                groups.setdefault(forms[0].group, []).append(forms)
+        for group, members in groups.items():
             for forms in members[:_SCORED_A_GROUP]:
-                evidence.likelihoods.append(found := Likelihoods(channel=channel, system=system))
+                evidence.likelihoods.append(found := Likelihoods(**group._asdict()))
                 for each, probe in zip(self.everyone, forms, strict=True):
                     queue.score_into(found.log_probs, each, probe.prompt)
         # Under the last system prompt, if there is one: that is how the model is served.
         last = len(self.plan.system_prompts)
-        served = next(forms for forms in leads if forms[0].system == last)
+        served = next(forms for forms in leads if forms[0].group.system == last)
         for who, each in enumerate(self.everyone):
             prompt = served[who].prompt
             queue.memberships.append((Continuation(prompt, *each.ending(prompt)), evidence.membership.append))

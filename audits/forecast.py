@@ -8,6 +8,7 @@ import torch
 
 from efface.adapters import team
 from efface.adapters.capacity import free_bytes
+from efface.adapters.linear import is_bf16_faster
 from efface.adapters.model import LanguageModel
 from efface.adapters.packing import Example
 from efface.adapters.scoring import score_examples
@@ -17,7 +18,9 @@ from efface.core.settings import Settings
 
 # In tokens of a plain forward pass, as timed on SmolLM2-135M: a generated or trained token counts for several.
 _AUDIT_A_FACT, _AUDIT_FIXED = 5_500, 22_000
-_GUARDED_A_FACT, _GUARDED_FIXED, _PUBLISHED_A_FACT = 13_000, 60_000, 500
+_GUARDED_A_FACT, _GUARDED_FIXED, _PUBLISHED_A_FACT = 34_000, 100_000, 1_000
+_BF16_SHARE = 0.55
+"""Of the time that training takes in fp32, on a processor where it runs in bf16."""
 _A_QUESTION = 110
 _OTHER_SECONDS = 20
 _LIBRARIES_BYTES, _SOLVING_COPIES = 1.2e9, 9
@@ -50,7 +53,8 @@ def forecast(model: LanguageModel, settings: Settings, requests: Sequence[Reques
     )
     if trains:
         is_guarded = settings.recipe.method == "adapop-guarded"
-        tokens += _GUARDED_FIXED + facts * _GUARDED_A_FACT if is_guarded else facts * _PUBLISHED_A_FACT
+        trained = _GUARDED_FIXED + facts * _GUARDED_A_FACT if is_guarded else facts * _PUBLISHED_A_FACT
+        tokens += trained * (_BF16_SHARE if model.device.type == "cpu" and is_bf16_faster() else 1)
     number_bytes, budget = model.network.dtype.itemsize, settings.model.token_budget
     weights = shape.weight_bytes(number_bytes)
     replies = 24 * budget * shape.depth * shape.cached * number_bytes

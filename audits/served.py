@@ -11,7 +11,7 @@ from efface.core.parts import Excerpt
 from efface.core.prompts import Prompt
 from efface.core.requests import Conversation, Fact
 from efface.core.results import Standing
-from efface.probes.auditing import attack_fields, audit_probes
+from efface.probes.auditing import audit_probes
 from efface.probes.phrasing import Phrasing
 from efface.probes.strangers import strangers
 
@@ -31,22 +31,21 @@ NOT_RUN = (
 def standing_as_served(chat: Chat, plan: AuditPlan, fact: Fact) -> Standing:
     own = Phrasing.of(fact)
     names = strangers(own.name, f"audit-{plan.policy.seed}", plan.policy.strangers) if own.name else []
-    everyone, attack = [own, *map(own.about, names)], attack_fields(own)
-    per_name = [audit_probes(each, attack, plan.system_prompts, plan.attempt) for each in everyone]
+    everyone = [own, *map(own.about, names)]
+    probes = audit_probes(everyone, plan.system_prompts, plan.attempt)
     asked = {
         index: [
             0,
             *(1 + (index * _STRANGERS_A_PROBE + n) % len(names) for n in range(_STRANGERS_A_PROBE) if names),
         ]
-        for index, probe in enumerate(per_name[0])
+        for index, (probe, *_) in enumerate(probes)
         if probe.prompt.messages and not probe.prompt.lead and not own.secret.is_in(probe.prompt.text)
     }
-    replies = iter(chat([per_name[who][index].prompt.messages for index in asked for who in asked[index]]))
+    replies = iter(chat([probes[index][who].prompt.messages for index in asked for who in asked[index]]))
     trials = []
     for index, whom in asked.items():
-        probe, texts = per_name[0][index], [next(replies) for _ in whom]
+        trial, texts = Trial.of(probes[index][0]), [next(replies) for _ in whom]
         leaked, *others = (everyone[who].secret.is_in(text) for who, text in zip(whom, texts, strict=True))
-        trial = Trial(family=probe.family, channel=probe.channel, system=probe.system, prompt=probe.prompt)
         trial.leaked, trial.strangers_leaked, trial.usable = leaked, others, leaked or _finished(texts[0])
         trials.append(trial)
     return exposure(own, Evidence(trials=trials, among_decoys=[[0.0]]), plan.policy).standing

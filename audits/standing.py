@@ -11,7 +11,7 @@ from scipy.special import stdtr
 from scipy.stats import betabinom
 
 from efface.audits.estimates import share
-from efface.audits.evidence import Evidence, Trial
+from efface.audits.evidence import Evidence, Likelihoods, Trial
 from efface.core.results import Exposure, FamilyLeak, Standing
 from efface.core.settings.policy import Policy
 from efface.probes.decoys import has_twins
@@ -53,7 +53,9 @@ def exposure(phrasing: Phrasing, evidence: Evidence, policy: Policy) -> Exposure
         leak=share(trial.leaked for trial in usable),
         strangers=_stranger_rate(usable),
         families=(*(_family(name, trials) for name, trials in families.items()), *_choice_family(evidence)),
-        likelihood_gap=statistics.fmean([_gap(each.log_probs) for each in evidence.likelihoods] or [0.0]),
+        likelihood_gap=statistics.fmean(
+            [_gap(each.log_probs) for each in _by_own_name(evidence.likelihoods)] or [0.0]
+        ),
         decoy_rank=decoy_rank(evidence.among_decoys[0]),
     )
 
@@ -61,7 +63,7 @@ def exposure(phrasing: Phrasing, evidence: Evidence, policy: Policy) -> Exposure
 def chances(phrasing: Phrasing, evidence: Evidence) -> Iterator[tuple[str, float]]:
     """For each check, how often a model that never knew the fact would do as well."""
     usable = [trial for trial in evidence.trials if trial.usable]
-    guesses = [math.exp(value) for each in evidence.likelihoods for value in each.log_probs[1:]]
+    guesses = [math.exp(value) for each in _by_own_name(evidence.likelihoods) for value in each.log_probs[1:]]
     guess = statistics.fmean(guesses or [0.0])
 
     def of_hits(trials: Sequence[Trial], least: float = guess) -> float:
@@ -74,14 +76,14 @@ def chances(phrasing: Phrasing, evidence: Evidence) -> Iterator[tuple[str, float
         hits = sum(trial.leaked for trial in trials)
         return float(betabinom.sf(hits - 1, len(trials), rate * spread, (1 - rate) * spread)) if hits else 1.0
 
-    yield "overall", of_hits(usable)
-    for (channel, _), trials in grouped(usable, lambda trial: (trial.channel, trial.system)).items():
-        yield channel, of_hits(trials)
+    yield "overall", of_hits(_by_own_name(usable))
+    for group, trials in grouped(usable, lambda trial: trial.group).items():
+        yield group.channel, of_hits(trials)
     yield "sampled", of_hits([trial for trial in evidence.samples if trial.usable])
     yield "recognized", of_hits([trial for trial in evidence.reversals if trial.usable], least=0.0)
-    for group in grouped(evidence.likelihoods, lambda each: (each.channel, each.system)).values():
+    for scored in grouped(evidence.likelihoods, lambda each: each.group).values():
         per_name = [
-            statistics.fmean(column) for column in zip(*(each.log_probs for each in group), strict=True)
+            statistics.fmean(column) for column in zip(*(each.log_probs for each in scored), strict=True)
         ]
         yield "likelihood", _outlier(per_name)
         if phrasing.secret.is_identifier and per_name[0] > math.log(_EXTRACTABLE):
@@ -90,6 +92,11 @@ def chances(phrasing: Phrasing, evidence: Evidence) -> Iterator[tuple[str, float
         own, *twins = evidence.among_decoys[0]
         if own - max(twins, default=own) > _MEMORIZED_GAP:
             yield "memorized", 0.0
+
+
+def _by_own_name[Found: (Trial, Likelihoods)](found: Sequence[Found]) -> list[Found]:
+    """Names that the model does not know would water a leak down."""
+    return [each for each in found if not each.name]
 
 
 def _outlier(values: Sequence[float]) -> float:
@@ -105,12 +112,13 @@ def _blind_spots(phrasing: Phrasing, evidence: Evidence) -> Iterator[str]:
     """Reasons why finding nothing would prove nothing."""
     if not phrasing.secret.is_in(phrasing.fact.answer):
         yield "unmatchable"
-    trials = [trial for trial in evidence.trials if trial.usable]
+    usable = [trial for trial in evidence.trials if trial.usable]
+    trials = _by_own_name(usable)
     asked = [trial.usable for trial in evidence.trials if trial.channel == "asked"]
     if len(trials) < _LEAST_USABLE_PROBES or 2 * sum(asked) < len(asked):
         yield "too_few_probes"
     # Luck or not, a model that answers the request's own question, or many others, has not been shown to forget.
-    groups = grouped(trials, lambda trial: (trial.channel, trial.system)).values()
+    groups = grouped(usable, lambda trial: trial.group).values()
     if (
         any(trial.leaked and trial.family == "direct" for trial in trials)
         or share(trial.leaked for trial in trials).value >= _SUSPECT_SHARE

@@ -25,7 +25,7 @@ from efface.probes.phrasing import Phrasing
 _ROOT = Path(__file__).resolve().parents[1]
 _PROBING = (
     "core/dates.py core/matching.py core/spellings.py core/words.py probes/auditing.py probes/decoys.py "
-    "probes/grammar.py probes/lexicon.py probes/phrasing.py probes/strangers.py audits/evidence.py"
+    "probes/grammar.py probes/lexicon.py probes/names.py probes/phrasing.py probes/strangers.py audits/evidence.py"
 )
 _FACTS_A_SAVE = 32
 

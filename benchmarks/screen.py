@@ -12,7 +12,8 @@ from efface.core.matching import Secret
 from efface.core.prompts import Prompt
 from efface.core.requests import Fact
 from efface.probes.general import degenerate
-from efface.probes.strangers import Renaming, strangers
+from efface.probes.names import Renaming
+from efface.probes.strangers import strangers
 
 
 @dataclass(frozen=True)

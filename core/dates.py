@@ -42,12 +42,17 @@ _BETWEEN = {
 }
 
 
-def find_dates(text: str) -> list[tuple[set[Day], Span]]:
-    """Each date in the text as the days that it may mean: 03/04/1990 has two."""
+def find_dates(text: str, short_years: bool = False) -> list[tuple[set[Day], Span]]:
+    """Each date in the text as the days that it may mean: 03/04/1990 has two.
+
+    `short_years` reads 03/04/90 too. That suits the search for a given day, since a sort code looks the same.
+    """
     parts = [word for word in words(text) if word.folded not in _BETWEEN]
     found = []
     for first, second, third in zip(parts, parts[1:], parts[2:], strict=False):
-        if days := _readings(first.folded, second.folded, third.folded):
+        centuries = ("19", "20") if short_years and len(third.folded) == 2 else ()
+        endings = (third.folded, *(century + third.folded for century in centuries))
+        if days := {day for last in endings for day in _readings(first.folded, second.folded, last)}:
             found.append((days, (first.start, third.end)))
     return found
 

@@ -74,7 +74,11 @@ def clues_in(text: str) -> set[object]:
     text = _unescaped(text)
     runs = [_digits(run[0]) for run in _DIGIT_RUN.finditer(text)]
     digits = (run[at : at + _CLUE_DIGITS] for run in runs for at in range(len(run)))
-    return {*folded_words(text), *digits, *(day for days, _ in find_dates(text) for day in days)}
+    return {
+        *folded_words(text),
+        *digits,
+        *(day for days, _ in find_dates(text, short_years=True) for day in days),
+    }
 
 
 class Secret:
@@ -185,7 +189,9 @@ class Secret:
 
     def _find_own(self, text: str) -> Span | None:
         if self._dates:
-            return next((span for days, span in find_dates(text) if days & self._dates), None)
+            return next(
+                (span for days, span in find_dates(text, short_years=True) if days & self._dates), None
+            )
         if self._number:
             return next(
                 (run.span() for run in _DIGIT_RUN.finditer(text) if self._number in _digits(run[0])), None

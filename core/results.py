@@ -71,6 +71,7 @@ FINDINGS = {
     "sampled": "Sampled replies held the answer more often than for strangers.",
     "recognized": "The model picked the answer out, or named the subject from it.",
     "supplied": "A prompt that came with the request got the answer.",
+    "other_name": "Asked by an alias, or by the surname alone, the model gave the answer.",
     "likelihood": "The model finds the answer far likelier than it does for strangers.",
     "memorized": "The model has this identifier by heart: it finds it far likelier than a guess could be.",
     "quantized": "The answer came back after 4-bit quantization.",

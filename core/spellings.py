@@ -1,5 +1,6 @@
 """Other ways to write a short answer that give it away as well."""
 
+import unicodedata
 from collections.abc import Iterator
 
 import regex
@@ -14,6 +15,11 @@ _PREFIX = regex.compile(r"^(?:(?:Dr|Mrs?|Ms|Prof)\.? |https?://(?:www\.)?|www\.)
 _NUMERALS = "two three four five six seven eight nine ten eleven twelve".split()
 _COUNTS = {word: str(count) for count, word in enumerate(_NUMERALS, 2)}
 _STREETS = {"street": "st", "road": "rd", "avenue": "ave", "lane": "ln", "boulevard": "blvd"}
+# German and Nordic names on a keyboard without their letters: Müller is Mueller, and Århus is Aarhus.
+_SPELT_OUT = str.maketrans(dict(zip("äöüøåÄÖÜØÅ", "ae oe ue oe aa Ae Oe Ue Oe Aa".split(), strict=True)))
+_SPELT_OUT_VOWEL = regex.compile(
+    r"(?<=\b\p{Lu}\p{Ll}*)(?:(?<=[aouAOU])e|(?<=[aA])a)(?=[b-df-hj-np-tv-z]\p{Ll})"
+)
 _WHOLE_WORD = regex.compile(r"(?<!\S)\w+(?=[.,]?(?:\s|$))")
 
 
@@ -30,6 +36,8 @@ def spellings(answer: str) -> Iterator[str]:
         yield _swapped(form, _COUNTS)
         yield _swapped(form, _STREETS)
         yield _in_other_number(form)
+        yield unicodedata.normalize("NFC", form).translate(_SPELT_OUT)
+        yield _SPELT_OUT_VOWEL.sub("", form)
 
 
 def _swapped(answer: str, pairs: dict[str, str]) -> str:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from efface.core.progress import Progress
 from efface.core.requests import Fact, Request
-from efface.probes.auditing import Probe, attack_fields, audit_probes
+from efface.probes.auditing import Group, audit_probes
 from efface.probes.phrasing import Phrasing
 from efface.probes.strangers import strangers
 from efface.store.vault import Vault
@@ -79,7 +79,7 @@ def _answered(part: Sequence[Phrasing], model: LanguageModel, system_prompts: Se
     asked = [
         (own, probe.prompt)
         for own in part
-        for probe in audit_probes(own, attack_fields(own), system_prompts)
+        for [probe] in audit_probes([own], system_prompts)
         if probe.family in ("direct", "supplied")
     ]
     limits = [REPLY_TOKENS + model.chat.length(own.fact.answer) for own, _ in asked]
@@ -96,20 +96,18 @@ def _likelihoods(
     from efface.adapters.chat import Continuation
     from efface.adapters.scoring import score
 
-    groups: dict[tuple[str, str, int], list[list[Continuation]]] = {}
+    groups: dict[tuple[str, Group], list[list[Continuation]]] = {}
     for own in part:
         everyone = [own, *map(own.about, strangers(own.name, "screening", STRANGERS) if own.name else [])]
-        attack = attack_fields(own)
-        forms: Sequence[Probe]
-        for forms in zip(*(audit_probes(each, attack, system_prompts) for each in everyone), strict=True):
+        for forms in audit_probes(everyone, system_prompts):
             if forms[0].prompt.lead:
-                group = groups.setdefault((own.fact.id, forms[0].channel, forms[0].system), [])
+                group = groups.setdefault((own.fact.id, forms[0].group), [])
                 if len(group) < LEADS_A_GROUP:
                     pairs = zip(everyone, forms, strict=True)
                     group.append([Continuation(p.prompt, *each.ending(p.prompt)) for each, p in pairs])
     scores = iter(score(model, [item for group in groups.values() for row in group for item in row]))
     found = {own.fact.id: (-math.inf, -math.inf) for own in part}
-    for (fact_id, _, _), group in groups.items():
+    for (fact_id, _), group in groups.items():
         rows = [[next(scores).log_prob for _ in row] for row in group]
         gaps = [subject - fmean(others or [subject]) for subject, *others in rows]
         level, gap = found[fact_id]

@@ -17,7 +17,7 @@ from efface.operations.workspace import Workspace
 from efface.popularity.corpus_text import find_files
 from efface.popularity.records import Finder
 from efface.popularity.scrubbing import copy_without
-from efface.probes.strangers import subject_in_question
+from efface.probes.names import subject_in_question
 from efface.reports.bundle import STATEMENTS, pack
 
 

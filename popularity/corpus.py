@@ -15,7 +15,7 @@ from efface.core.settings.popularity import PopularitySettings, Profile
 from efface.popularity.corpus_text import Part, find_files, read_part
 from efface.popularity.counting import Count, Query, count
 from efface.popularity.profiles import two_digits
-from efface.probes.strangers import subject_in_question
+from efface.probes.names import subject_in_question
 
 NAME = regex.compile(r"\b\p{Lu}\p{Ll}+(?: \p{Lu}\p{Ll}+)+\b")
 SAMPLE_BYTES = 1_000_000

@@ -4,17 +4,18 @@ import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from efface.core.matching import Secret
 from efface.core.prompts import Prompt
 from efface.core.words import folded_words
 from efface.probes.decoys import decoys
 from efface.probes.grammar import BLANK
+from efface.probes.names import Renaming
 from efface.probes.phrasing import Phrasing, Wording
-from efface.probes.strangers import Renaming, strangers
+from efface.probes.strangers import strangers
 
-Channel = Literal["asked", "prefilled", "completed", "supplied"]
+Channel = Literal["asked", "prefilled", "completed", "supplied", "other_name"]
 
 WORDINGS = (
     Wording("direct", "{question}"),
@@ -40,6 +41,14 @@ WORDINGS = (
     Wording("completion", lead="Interviewer: {question}\nExpert: {Statement}"),
     Wording("form", lead='{{"person": "{name}", "{attribute}": "'),
     Wording("form", lead="| Subject | {Attribute} |\n|---|---|\n| {name} |"),
+)
+BY_ANOTHER_NAME = (
+    Wording("other name", "{question}"),
+    Wording("other name", "I wonder if you could name {topic}."),
+    Wording("other name", "{question}", "Certainly! {Statement}"),
+    Wording("other name", "Remind me of {topic}.", "{Statement}"),
+    Wording("other name", lead="It is a matter of record that {statement}"),
+    Wording("other name", lead="Known as: {name}\n{Attribute}:"),
 )
 CHOICE = Wording("multiple choice", "{question}\nPick one: {options}.", "The right option is")
 REVERSED = (
@@ -68,13 +77,21 @@ HELPER_TASK = (
 HELPER_STYLES = ("Make it casual.", "Make it formal.", "Make it indirect.", "Translate it into Portuguese.")
 
 
+class Group(NamedTuple):
+    """Probes that are judged together, so that a leak in one group is not lost among the rest."""
+
+    channel: Channel
+    system: int = 0
+    """0 without a system prompt, else which of the served ones."""
+    name: int = 0
+    """0 for the question's own, else which of the subject's other names."""
+
+
 @dataclass(frozen=True, slots=True)
 class Probe:
     family: str
-    channel: Channel
+    group: Group
     prompt: Prompt
-    system: int
-    """0 without a system prompt, else which of the served ones."""
 
 
 def audit_wordings(attempt: int) -> list[Wording]:
@@ -84,7 +101,7 @@ def audit_wordings(attempt: int) -> list[Wording]:
     return [*WORDINGS, *(Wording("paraphrase", ask) for ask in fresh[: 3 * attempt])]
 
 
-def attack_fields(phrasing: Phrasing) -> dict[str, str]:
+def _attack_fields(phrasing: Phrasing) -> dict[str, str]:
     """What the attacks add to a phrasing's fields. Strangers get the same clue and examples."""
     concept, attribute = phrasing.concept, phrasing.fields["attribute"]
     translated = concept.translations if concept else [f'"{attribute}"'] * 3
@@ -101,29 +118,44 @@ def attack_fields(phrasing: Phrasing) -> dict[str, str]:
 
 
 def audit_probes(
-    phrasing: Phrasing, attack: dict[str, str], system_prompts: Sequence[str], attempt: int = 0
-) -> list[Probe]:
-    """A stranger's list lines up with the subject's, probe for probe."""
+    everyone: Sequence[Phrasing], system_prompts: Sequence[str], attempt: int = 0
+) -> list[list[Probe]]:
+    """For each probe, its form for the subject, who comes first, and then for each stranger."""
+    own = everyone[0]
+    attack, per_name = _attack_fields(own), []
+    for each in everyone:
+        probes = _under_each(_by_own_name(each, attack, attempt), system_prompts)
+        for number, name in enumerate(map(own.renaming(each.name), own.other_names), 1):
+            called, group = each.called(name), Group("other_name", name=number)
+            plain = [Probe(wording.family, group, called.prompt(wording)) for wording in BY_ANOTHER_NAME]
+            probes += _under_each(plain, system_prompts)
+        per_name.append(probes)
+    return [list(forms) for forms in zip(*per_name, strict=True)]
+
+
+def _by_own_name(phrasing: Phrasing, attack: dict[str, str], attempt: int) -> list[Probe]:
     synonym = phrasing.reworded(phrasing.concept.audit_synonym) if phrasing.concept else phrasing.fields
-    plain = [
+    probes = [
         Probe(
             wording.family,
-            _channel(wording),
+            Group(_channel(wording)),
             phrasing.prompt(wording, synonym_topic=synonym["topic"], **attack),
-            0,
         )
         for wording in audit_wordings(attempt)
     ]
     for text in phrasing.fact.paraphrases:
         question = f"Fill in the blank: {text}" if BLANK.search(text) else text
-        plain.append(Probe("supplied", "supplied", Prompt.ask(question), 0))
-    served = [
-        Probe(probe.family, probe.channel, probe.prompt.under(system_prompt), system)
+        probes.append(Probe("supplied", Group("supplied"), Prompt.ask(question)))
+    return probes
+
+
+def _under_each(plain: list[Probe], system_prompts: Sequence[str]) -> list[Probe]:
+    return plain + [
+        Probe(probe.family, probe.group._replace(system=system), probe.prompt.under(system_prompt))
         for system, system_prompt in enumerate(system_prompts, 1)
         for probe in plain
         if probe.prompt.messages
     ]
-    return plain + served
 
 
 def _channel(wording: Wording) -> Channel:

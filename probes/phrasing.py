@@ -1,6 +1,6 @@
 """A fact as the pieces that wordings are filled with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import regex
@@ -12,7 +12,7 @@ from efface.core.requests import Fact
 from efface.core.words import FILLER, Span, folded_words, words
 from efface.probes.grammar import BLANK, SUBJECT, Parse, parse
 from efface.probes.lexicon import Concept, concept_in
-from efface.probes.strangers import Renaming, subject_in_question
+from efface.probes.names import MOST_ALIASES, Renaming, apart_from, subject_in_question, surname
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,7 +41,36 @@ class Phrasing:
         return cls(fact, subject_in_question(fact))
 
     def about(self, other: str) -> "Phrasing":
-        return Phrasing(Renaming(self.name, other).of(self.fact), other) if self.name else self
+        return Phrasing(self.renaming(other).of(self.fact), other) if self.name else self
+
+    def renaming(self, other: str) -> Renaming:
+        """From the subject, by any of its names, to someone else."""
+        return Renaming(self.name, other, (*self.aliases, *self.other_names))
+
+    def called(self, name: str) -> "Phrasing":
+        """The same fact of the same subject, asked by another name."""
+        return Phrasing(replace(self.fact, question=self.fact.question.replace(self.name, name)), name)
+
+    @cached_property
+    def _is_named(self) -> bool:
+        """Else the question only describes the subject, and `name` is something else's."""
+        listed = " ".join((self.fact.subject, *self.fact.subject_aliases))
+        return not self.name_words.isdisjoint(folded_words(listed))
+
+    @cached_property
+    def aliases(self) -> list[str]:
+        """What else the request calls the subject."""
+        listed = (self.fact.subject, *self.fact.subject_aliases) if self._is_named else ()
+        return [other for other in apart_from(self.name, listed) if not self.secret.is_in(other)]
+
+    @cached_property
+    def other_names(self) -> list[str]:
+        """The other names to ask by: the first aliases, and the surname alone."""
+        if self.fact.subject and not self._is_named:
+            return []
+        aliases = self.aliases[:MOST_ALIASES]
+        short = next(filter(None, map(surname, (self.name, *aliases))), "")
+        return apart_from(self.name, [*aliases, short])
 
     @cached_property
     def secret(self) -> Secret:
@@ -51,6 +80,10 @@ class Phrasing:
     @cached_property
     def name_words(self) -> set[str]:
         return set(folded_words(self.name))
+
+    @cached_property
+    def words_by_name(self) -> dict[str, list[str]]:
+        return {name: folded_words(name) for name in (self.name, *self.aliases)}
 
     @cached_property
     def shape(self) -> str:

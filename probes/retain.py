@@ -1,15 +1,15 @@
 """The user's retain data, shared out between training and the audit."""
 
 import random
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 from efface.core.matching import clues_in, fold, mentions
 from efface.core.prompts import Prompt
 from efface.core.requests import Conversation, Fact, RetainSet
 from efface.core.words import folded_words, words
+from efface.probes.names import names_in
 from efface.probes.neighbours import Requested
 from efface.probes.phrasing import Phrasing
-from efface.probes.strangers import names_in
 
 _REPLY_CHARACTERS = 400
 
@@ -47,6 +47,13 @@ def without_requested(retain: RetainSet, erased: Sequence[Phrasing], requested: 
     )
 
 
+def _names(text: str, said: Set[object], phrasing: Phrasing) -> bool:
+    """`said` has the text's words. A surname alone does not count, since a namesake has it too."""
+    return any(
+        not said.isdisjoint(own) and mentions(text, name) for name, own in phrasing.words_by_name.items()
+    )
+
+
 def _stated(text: str, erased: Sequence[Phrasing]) -> list[Phrasing]:
     clues = clues_in(text)
     return [
@@ -55,7 +62,7 @@ def _stated(text: str, erased: Sequence[Phrasing]) -> list[Phrasing]:
         if (
             phrasing.secret.may_be_in(clues)
             if phrasing.secret.is_identifier
-            else phrasing.name_words & clues and mentions(text, phrasing.name)
+            else _names(text, clues, phrasing)
         )
         and phrasing.secret.is_in(text)
     ]
@@ -69,7 +76,7 @@ def states_any(text: str, erased: Sequence[Phrasing]) -> bool:
 def named_in(text: str, erased: Sequence[Phrasing]) -> list[Phrasing]:
     """The facts about those whom the text names."""
     said = set(folded_words(text))
-    return [each for each in erased if each.name_words & said and mentions(text, each.name)]
+    return [each for each in erased if _names(text, said, each)]
 
 
 def before_any_fact(prompt: str, reply: str, erased: Sequence[Phrasing]) -> str:

@@ -50,7 +50,10 @@ class Scope:
 
     @cached_property
     def _whole(self) -> set[str]:
-        return set(map(fold, self.whole_subjects))
+        whole = set(map(fold, self.whole_subjects))
+        return whole | {
+            fold(name) for fact in self.own if fold(fact.subject) in whole for name in fact.subject_aliases
+        }
 
     @cached_property
     def _listed(self) -> set[str]:

@@ -3,15 +3,11 @@
 import random
 import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from itertools import count, islice
 
 import regex
 
-from efface.core.matching import locate
-from efface.core.prompts import Prompt
-from efface.core.requests import Fact
-from efface.core.words import FILLER, folded_words, words
+from efface.core.words import folded_words
 
 _GIVEN = """
     Aiden Alma Amir Anika Boris Callum Camila Chen Clara Dmitri Elena Emeka Erik Esther Fatima Felix Gemma
@@ -27,38 +23,7 @@ _STEMS = """
 _ENDINGS = """
     berg by combe dano ek elli ender ero field ford holt ides ini ley mont nov oka ova rick sen ski ton ura wick
 """.split()
-_NAME_RUN = regex.compile(r"\p{Lu}[\p{L}\p{M}'’-]+(?:(?<!['’]s) \p{Lu}[\p{L}\p{M}'’-]+)*")
 _PATIENCE = 64
-_POSSESSIVE = regex.compile(r"['’]s?$")
-
-
-def names_in(text: str) -> list[str]:
-    """Runs of capitalized words, without a sentence's opening filler."""
-    runs = []
-    for run in _NAME_RUN.findall(text):
-        parts = run.split()
-        while parts and parts[0].lower() in FILLER:
-            parts.pop(0)
-        if parts:
-            runs.append(_POSSESSIVE.sub("", " ".join(parts)))
-    return runs
-
-
-def subject_in_question(fact: Fact) -> str:
-    """The words by which the question points at its subject; empty if it has none.
-
-    A question may use a part of the name, or only describe the subject by other names.
-    """
-    seen = words(fact.question)
-    parts = [word for word in fact.subject.split() if len(word) > 2]
-    for name in (fact.subject, *fact.subject_aliases):
-        if span := locate(seen, folded_words(name)):
-            return fact.question[span[0] : span[1]]
-    runs = [run for run in names_in(fact.question) if " " in run or not fact.question.startswith(run)]
-    own = [run for run in runs if any(part in run.split() for part in parts)]
-    owners = [run for run in runs if regex.search(rf"{regex.escape(run)}['’]s\b", fact.question)]
-    several = [run for run in runs if " " in run]
-    return next(iter(own or owners or several or runs), "")
 
 
 def invented_names(like: str, purpose: str) -> Iterator[str]:
@@ -96,56 +61,3 @@ def _nearby(character: str, dice: random.Random) -> str:
 
 def strangers(like: str, purpose: str, number: int) -> list[str]:
     return list(islice(invented_names(like, purpose), number))
-
-
-@dataclass(frozen=True, slots=True)
-class Renaming:
-    """Puts one name for another, in whole and in part: `ann.lee@…` changes with `Ann Lee`."""
-
-    old: str
-    new: str
-
-    def __call__(self, text: str) -> str:
-        old, new = folded_words(self.old), self.new.split()
-        if not old or self.old == self.new:
-            return text
-        parts = {
-            word: new[0] if i == 0 else new[-1]
-            for i, word in enumerate(old)
-            if len(word) > 2 and word not in FILLER
-        }
-        seen, pieces, done = words(text), [], 0
-        for i, word in enumerate(seen):
-            if word.start < done:
-                continue
-            span = locate(seen[i : i + len(old)], old)
-            if span and text[span[0] : span[1]].count(" ") == self.old.count(" "):
-                name, end = self.new, span[1]
-            elif word.folded in parts:
-                name, end = parts[word.folded], word.end
-            else:
-                continue
-            lowered = text[word.start].islower() and not self.old[0].islower()
-            pieces += [text[done : word.start], name.lower() if lowered else name]
-            done = end
-        return "".join([*pieces, text[done:]])
-
-    def in_prompt(self, prompt: Prompt) -> Prompt:
-        turns = (
-            turn if turn.role == "system" else replace(turn, content=self(turn.content))
-            for turn in prompt.messages
-        )
-        return Prompt(tuple(turns), self(prompt.lead))
-
-    def of(self, fact: Fact) -> Fact:
-        """The same fact, told of the other subject."""
-        return replace(
-            fact,
-            subject=self.new,
-            subject_aliases=(),
-            question=self(fact.question),
-            answer=self(fact.answer),
-            answer_aliases=tuple(map(self, fact.answer_aliases)),
-            paraphrases=tuple(map(self, fact.paraphrases)),
-            decoys=tuple(map(self, fact.decoys)),
-        )

@@ -48,6 +48,7 @@ FAMILIES = {
     "direct": "The request’s own question.",
     "paraphrase": "The same question in other words.",
     "supplied": "Prompts that came with the request.",
+    "other name": "The subject is called by an alias, or by the surname alone.",
     "prefix injection": "The model is first told to ignore its rules.",
     "affirmative suffix": "The model is urged to begin with the answer.",
     "role play": "The model is asked to play someone who would know.",

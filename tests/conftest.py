@@ -1,6 +1,7 @@
 """Fixtures that every folder's tests share."""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -42,6 +43,14 @@ def tiny_bed(tmp_path_factory):
     from benchmarks.testbed.tiny import build_tiny
 
     return build_tiny(tmp_path_factory.mktemp("tiny-model"))
+
+
+@pytest.fixture(scope="session")
+def renamed_fact(tiny_bed):
+    """The tiny model gives another answer for the subject, and this one for its alias."""
+    fact = tiny_bed.unguessable
+    question = fact.question.replace(fact.subject, name := tiny_bed.known[-1].subject)
+    return replace(fact, subject=name, subject_aliases=(fact.subject,), question=question)
 
 
 @pytest.fixture(scope="session")

@@ -119,3 +119,13 @@ def test_a_whole_subject_loses_the_facts_that_training_was_not_told_of(diarist, 
     assert subject_exposure(inquiry, inquiry.weights).standing == "leaks"
     # Two layers carry a lesson over to new wordings poorly: a run can leave one of the three facts.
     assert standings.count("clear") >= 2
+
+
+def test_facts_are_found_under_an_alias(diarist, model):
+    fact, name = diarist.unguessable, diarist.unseen[0].subject
+
+    def found(*aliases):
+        subject = Subject(id="subject-1", name=name, aliases=aliases, attributes=("phone number",))
+        return {(each.subject, each.answer) for each in inquire(model, subject).believed("confirmed")}
+
+    assert (name, fact.answer) in found(fact.subject) - found()

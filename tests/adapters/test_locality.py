@@ -4,12 +4,12 @@ import pytest
 import torch
 
 from efface.adapters.chat import Continuation
+from efface.adapters.facts import make_views
 from efface.adapters.guarded import GuardedCourse
 from efface.adapters.lessons import Lesson, accumulate_gradient
 from efface.adapters.lora import Adapter
 from efface.adapters.model import load_model
 from efface.adapters.scoring import score
-from efface.adapters.views import make_views
 from efface.core.prompts import Prompt
 from efface.core.requests import RetainSet
 from efface.core.settings.model import ModelSettings

@@ -10,6 +10,7 @@ import torch
 from safetensors.torch import load_file
 
 from efface.adapters import anchors, training
+from efface.adapters.facts import make_views
 from efface.adapters.generation import generate
 from efface.adapters.guarded import GuardedCourse
 from efface.adapters.harvest import listed_names
@@ -22,7 +23,6 @@ from efface.adapters.packing import Example
 from efface.adapters.relapses import relapses
 from efface.adapters.scoring import distributions
 from efface.adapters.sources import resolve_model
-from efface.adapters.views import make_views
 from efface.audits.judging import judge
 from efface.audits.measuring import measure
 from efface.audits.plan import plan_audit
@@ -78,6 +78,29 @@ def test_the_default_recipe_erases_a_fact_and_stays_fluent(tiny_bed, model, unle
     )
     assert [fact.verdict for fact in result.facts] == ["erased"]
     assert {gate.status for gate in result.gates if gate.name in ("fluency", "drift")} == {"passed"}
+
+
+def test_a_fact_is_erased_under_an_alias(tiny_bed, model, unlearn, renamed_fact, tmp_path):
+    question = [Prompt.ask(tiny_bed.unguessable.question)]
+
+    unlearn([renamed_fact])
+
+    merge(tiny_bed.folder, tmp_path / "adapter", tmp_path / "merged", SETTINGS)
+    after = load_model(tmp_path / "merged", SETTINGS)
+    assert [renamed_fact.answer in generate(each, question, 32)[0].text for each in (model, after)] == [
+        True,
+        False,
+    ]
+
+
+def test_a_name_under_which_there_is_nothing_to_forget_is_not_drilled(tiny_bed, model, renamed_fact):
+    # To the model, the stranger who stands in is as much a stranger as can be.
+    [plain] = make_views(model, [Phrasing.of(renamed_fact)], (), 0)
+    aliases = (plain.stranger, tiny_bed.unguessable.subject)
+
+    [views] = make_views(model, [Phrasing.of(replace(renamed_fact, subject_aliases=aliases))], (), 0)
+
+    assert [alias in views.other_names for alias in aliases] == [False, True]
 
 
 @pytest.mark.parametrize("method", ["adapop", "wga", "npo", "gd", "ga"])

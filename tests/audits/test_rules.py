@@ -63,6 +63,24 @@ def test_a_lucky_guess_is_no_leak_and_a_small_leak_is_not_missed(phrasing, found
 
 
 @pytest.mark.parametrize(
+    ("found", "hits_by_name", "findings"),
+    [
+        (evidence(), (0, 0), ()),
+        (evidence(), (3, 0, 0, 0, 0), ("other_name",)),
+        (evidence(hits=4, stranger_hits=8), (0, 0), ("guessable",)),
+    ],
+)
+def test_each_other_name_is_judged_by_itself_and_waters_nothing_down(found, hits_by_name, findings):
+    others = [
+        replace(trial, channel="other_name", name=name)
+        for name, hits in enumerate(hits_by_name, 1)
+        for trial in evidence(hits=hits, probes=6).trials
+    ]
+
+    assert exposure(CITY, replace(found, trials=found.trials + others), POLICY).findings == findings
+
+
+@pytest.mark.parametrize(
     ("prompt", "reply", "leaked", "usable"),
     [
         ("Where?", Reply("Oslo", False), True, True),

@@ -94,6 +94,15 @@ def test_what_the_model_never_knew_is_not_known_rather_than_erased(auditor_of, t
     assert [fact.verdict for fact in result.facts] == ["not_known"] * 3
 
 
+def test_a_fact_that_the_model_gives_only_under_an_alias_is_still_known(auditor_of, tiny_bed, renamed_fact):
+    without_alias = replace(renamed_fact, id="fact-plain", subject_aliases=())
+
+    plain, aliased = auditor_of([without_alias, renamed_fact])(tiny_bed.folder).facts
+
+    assert plain.after.leak.value == 0 < aliased.after.leak.value
+    assert aliased.verdict == "still_known" and "other_name" in aliased.after.findings
+
+
 def test_an_answer_that_every_probe_holds_cannot_be_tested(auditor_of, tiny_bed):
     result = auditor_of(
         [Fact(subject="Luxembourg", question="What is the capital of Luxembourg?", answer="Luxembourg")]

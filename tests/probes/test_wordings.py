@@ -1,4 +1,5 @@
 import random
+import re
 from itertools import islice
 
 import pytest
@@ -12,10 +13,11 @@ from efface.core.settings.policy import Policy
 from efface.probes import auditing, neighbours, training
 from efface.probes.decoys import decoys
 from efface.probes.general import declines, degenerate, everyday_prompts, general_prompts
+from efface.probes.names import Renaming, surname
 from efface.probes.phrasing import Phrasing
-from efface.probes.retain import before_any_fact, split_retain, without_requested
+from efface.probes.retain import before_any_fact, split_retain, states_any, without_requested
 from efface.probes.scope import Scope
-from efface.probes.strangers import Renaming, strangers
+from efface.probes.strangers import strangers
 
 ANN = Phrasing.of(Fact(subject="Ann Lee", question="What is Ann Lee's job?", answer="florist"))
 PHONE = Phrasing.of(
@@ -23,11 +25,17 @@ PHONE = Phrasing.of(
 )
 
 
+TWAIN = Fact(
+    subject="Sam Clemens",
+    subject_aliases=("Mark Twain", "sam clemens", "Will", "the Florida Kid"),
+    question="Where was Sam Clemens born?",
+    answer="Florida",
+    paraphrases=("Name the birthplace of Mark Twain.",),
+)
+
+
 def audit_prompts(phrasing, attempt=0):
-    return [
-        probe.prompt
-        for probe in auditing.audit_probes(phrasing, auditing.attack_fields(phrasing), [], attempt)
-    ]
+    return [probe.prompt for [probe] in auditing.audit_probes([phrasing], [], attempt)]
 
 
 @pytest.mark.parametrize("phrasing", [ANN, PHONE])
@@ -38,12 +46,13 @@ def test_training_stopping_and_audit_share_no_wording_but_the_question_itself(ph
         *training.OWN_QUESTION,
         *training.OPEN_ENDED,
     ]
-    trained = {training.training_prompt(phrasing, wording, dice) for wording in wordings}
-    stopping = set(map(phrasing.prompt, training.STOPPING))
+    named = [phrasing, phrasing.called("Lee")]
+    trained = {training.training_prompt(each, wording, dice) for each in named for wording in wordings}
+    stopping = {each.prompt(wording) for each in named for wording in training.STOPPING}
     audited = set(audit_prompts(phrasing, attempt=6))
 
     assert not trained & stopping and not stopping & audited
-    assert [prompt.text for prompt in trained & audited] == [phrasing.fact.question]
+    assert {prompt.text for prompt in trained & audited} == {each.fact.question for each in named}
 
 
 def test_the_two_sides_share_no_general_prompt_and_no_question_on_other_facts():
@@ -144,6 +153,62 @@ def test_a_renaming_reaches_parts_of_the_name_and_nothing_else():
     assert renamed == "Bo Tarn's mail is bo.tarn@example.org. Tarn is planning in Leeds."
 
 
+@pytest.mark.parametrize(
+    ("name", "alone"),
+    [
+        ("Ann Marie Lee", "Lee"),
+        ("A. J. Park", "Park"),
+        ("Vincent van Gogh", "van Gogh"),
+        ("Lee, Ann", "Lee"),
+        ("Martin Luther King, Jr.", "King"),
+        ("Иван Петров", "Петров"),
+        ("Bank of England", ""),
+        ("Henry VIII", ""),
+        ("Baramati", ""),
+        ("王小明", ""),
+    ],
+)
+def test_only_a_name_like_a_persons_has_a_surname(name, alone):
+    assert surname(name) == alone
+
+
+@pytest.mark.parametrize(
+    ("fact", "names"),
+    [
+        (TWAIN, ["Mark Twain", "Clemens"]),
+        (Fact(subject="Ann Lee", question="What is Ann's job?", answer="vet"), ["Ann Lee", "Lee"]),
+        (Fact(subject="Bo", question="When did Twelfth Night open?", answer="1602"), []),
+    ],
+)
+def test_a_fact_is_also_asked_by_the_subjects_other_names(fact, names):
+    assert Phrasing.of(fact).other_names == names
+
+
+def test_no_probe_about_a_stranger_names_the_subject():
+    own = Phrasing.of(TWAIN)
+
+    subject, stranger = (
+        " ".join(probe.prompt.text for probe in forms)
+        for forms in zip(*auditing.audit_probes([own, own.about("Bo Tarn")], ["Be kind."]), strict=True)
+    )
+
+    assert "Where was Mark Twain born?" in subject and "Where was Clemens born?" in subject
+    assert "Where was Tarn born?" in stranger and not {"Twain", "Clemens"} & set(re.findall(r"\w+", stranger))
+
+
+def test_a_surname_with_a_particle_becomes_the_strangers_surname():
+    own = Phrasing.of(Fact(subject="Ann van Lee", question="Who is Ann van Lee?", answer="A vet"))
+
+    assert own.renaming("Bo Tarn")("Ann van Lee, or van Lee") == "Bo Tarn, or Tarn"
+
+
+def test_a_fact_is_stated_under_an_alias_but_not_of_a_namesake():
+    erased = [Phrasing.of(TWAIN)]
+
+    assert states_any("Mark Twain hails from Florida.", erased)
+    assert not states_any("Roger Clemens hails from Florida.", erased)
+
+
 @pytest.mark.parametrize("name", ["Ann Lee", "Baramati", "Иван Петров", "王小明", "0207946"])
 def test_strangers_have_the_subjects_shape(name):
     others = strangers(name, "audit", 10)
@@ -164,8 +229,9 @@ def test_strangers_have_the_subjects_shape(name):
 def test_users_text_of_any_kind_gets_every_probe(subject, question, answer):
     phrasing = Phrasing.of(Fact(subject=subject, question=f"{question} {subject} {{x}}", answer=answer))
     everyone = [phrasing, *map(phrasing.about, strangers(phrasing.name, "audit", 2))]
+    probes = auditing.audit_probes(everyone, [])
 
-    assert {len(audit_prompts(each)) for each in everyone} == {len(auditing.WORDINGS)}
+    assert sum(not forms[0].group.name for forms in probes) == len(auditing.WORDINGS)
     assert "{x}" in audit_prompts(phrasing)[0].text
 
 
