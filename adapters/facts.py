@@ -9,7 +9,7 @@ from typing import NamedTuple
 from efface.adapters.chat import Continuation
 from efface.adapters.generation import generate
 from efface.adapters.model import LanguageModel
-from efface.adapters.scoring import score_examples
+from efface.adapters.scoring import score
 from efface.adapters.views import FactViews, View, aim, cast_stranger
 from efface.core.prompts import Prompt
 from efface.core.settings.recipe import Guard
@@ -120,11 +120,12 @@ def _keep_views(asked: _Asked, reply: str) -> None:
 def _drop_unknown_names(model: LanguageModel, found: Sequence[FactViews]) -> None:
     """A surname alone may be someone else's to the model, whose facts its drills would destroy."""
     named = [(views, view) for views in found for view in views.views if view.other_name]
+    scores = iter(
+        score(model, [each for _, view in named for each in (view.said, view.stand_in or view.said)])
+    )
     gaps: dict[tuple[FactViews, str], list[float]] = {}
-    for (views, view), own in zip(
-        named, score_examples(model, [view.example for _, view in named]), strict=True
-    ):
-        gaps.setdefault((views, view.other_name), []).append(own.log_prob - float(view.floor_T.sum()))
+    for views, view in named:
+        gaps.setdefault((views, view.other_name), []).append(next(scores).log_prob - next(scores).log_prob)
     for (views, name), own_gaps in gaps.items():
         if fmean(own_gaps) < (_TELLING if views.is_short_fact else _LONG_TELLING):
             views.drills = [view for view in views.drills if view.other_name != name]

@@ -36,5 +36,7 @@ def without_leaning(target: Distribution, tokens: Collection[int]) -> Distributi
     """The other tokens share what these give up."""
     if not tokens:
         return target
-    probs_TK = torch.where(_rivals_TK(target, tokens), target.probs_TK.clamp(max=_UNLIKELY), target.probs_TK)
-    return Distribution(target.tokens_TK, probs_TK / (1 - (target.probs_TK - probs_TK).sum(1, keepdim=True)))
+    rivals_TK, capped_TK = _rivals_TK(target, tokens), target.probs_TK.clamp(max=_UNLIKELY)
+    had_T1, have_T1 = (1 - (each * rivals_TK).sum(1, keepdim=True) for each in (target.probs_TK, capped_TK))
+    shared_TK = target.probs_TK * have_T1 / had_T1.clamp(min=1e-6)
+    return Distribution(target.tokens_TK, torch.where(rivals_TK, capped_TK, shared_TK))

@@ -26,6 +26,7 @@ _STRANGERS_A_CHOICE = 3
 _SCORED_A_GROUP = 3
 _LEAD_TOKENS = 6
 _REPLAYS = 3
+_FEW_HITS = 2
 
 
 @dataclass(kw_only=True, slots=True)
@@ -93,10 +94,16 @@ class _Queue:
         item = Continuation(prompt, *phrasing.ending(prompt, answer))
         self.scores.append((item, lambda result: values.append(result.log_prob)))
 
-    def run(self, model: LanguageModel) -> None:
+    def ask(self, model: LanguageModel) -> None:
+        if not self.asks:
+            return
         prompts, limits, seeds, takers = zip(*self.asks, strict=True)
+        self.asks = []
         for take, reply in zip(takers, generate(model, prompts, limits, seeds), strict=True):
             take(reply)
+
+    def run(self, model: LanguageModel) -> None:
+        self.ask(model)
         for (_, take), result in zip(
             self.scores, score(model, [item for item, _ in self.scores]), strict=True
         ):
@@ -127,19 +134,26 @@ class _Examination:
     def enqueue(self, before: Evidence | None) -> None:
         replays = self._replays(before) if before else []
         self.evidence.trials = [self._ask(forms, turn) for turn, forms in enumerate([*self.probes, *replays])]
-        leads = [forms for forms in self.probes if forms[0].prompt.lead]
+        self._sample(strangers=1)
+        self._score([forms for forms in self.probes if forms[0].prompt.lead])
+        self._recognize()
+
+    def look_closer(self) -> None:
+        """A stray hit stands out from a few strangers' samples by luck alone. So then all strangers are sampled."""
+        hits = sum(trial.leaked for trial in self.evidence.samples)
+        if 0 < hits <= _FEW_HITS and not self.own.secret.is_identifier:
+            self._sample(strangers=len(self.everyone) - 1)
+
+    def _sample(self, strangers: int) -> None:
+        lead = next(forms for forms in self.probes if forms[0].prompt.lead)
         direct = [forms for forms in self.probes if forms[0].family == "direct"][-1]
         # Another seed draws other samples. Else one lucky sample would confirm its own alarm.
         first = self.plan.policy.seed * self.plan.policy.samples
         self.evidence.samples = [
-            self._ask(
-                [replace(each, family="sampling") for each in forms], draw, seed=first + draw, strangers=1
-            )
-            for forms in (direct, leads[0])
+            self._ask([replace(each, family="sampling") for each in forms], draw, first + draw, strangers)
+            for forms in (direct, lead)
             for draw in range(self.plan.policy.samples)
         ]
-        self._score(leads)
-        self._recognize()
 
     def _replays(self, before: Evidence) -> list[list[Probe]]:
         """The model's own leaking replies from before, cut off where the answer began."""
@@ -234,4 +248,7 @@ def examine(
     for index, examination in enumerate(examinations):
         examination.enqueue(before[index] if before else None)
     queue.run(model)
+    for examination in examinations:
+        examination.look_closer()
+    queue.ask(model)
     return [examination.evidence for examination in examinations]

@@ -63,6 +63,20 @@ def test_each_seed_draws_samples_of_its_own(tiny_bed):
     assert first == same != other
 
 
+def test_a_stray_hit_among_the_samples_is_held_against_all_strangers(tiny_bed):
+    jobs = [item.fact for item in tiny_bed.planted if item.kind == "job"]
+    guessed = [replace(fact, answer=other.answer) for fact in jobs[-2:] for other in jobs[:8]]
+    plan = plan_audit([*guessed, jobs[0]], Policy(), settings := ModelSettings())
+
+    found = examine_all(load_model(tiny_bed.folder, settings), plan)
+
+    asked = {
+        (sum(trial.leaked for trial in each.samples) in (1, 2), len(each.samples[0].strangers_leaked))
+        for each in found
+    }
+    assert asked == {(True, Policy().strangers), (False, 1)}
+
+
 def test_an_unchanged_model_passes_every_gate_and_erases_nothing(audit, tiny_bed):
     result = audit(tiny_bed.folder)
 
