@@ -109,8 +109,8 @@ class _Queue:
         ):
             take(result)
         values = min_k_plus_plus(model, [item for item, _ in self.memberships])
-        for (_, take), value in zip(self.memberships, values, strict=True):
-            take(value)
+        for (_, keep), value in zip(self.memberships, values, strict=True):
+            keep(value)
 
 
 class _Examination:
