@@ -33,7 +33,8 @@ class _Asked(NamedTuple):
     views: FactViews
     wording: Wording
     prompt: Prompt
-    other_name: str = ""
+    called: Phrasing
+    """The fact by the name that the prompt uses."""
     seed: int | None = None
 
 
@@ -80,14 +81,13 @@ def _prompts(model: LanguageModel, views: FactViews, without: Sequence[Guard], s
     served, endless = [None, *model.settings.system_prompts], training.training_wordings(dice)
 
     def asked(
-        wordings: Iterable[Wording], first: int, name: str = "", varied: bool = False
+        wordings: Iterable[Wording], first: int, called: Phrasing = phrasing, varied: bool = False
     ) -> Iterator[_Asked]:
         """Varied wordings come in threes, one of each kind, so that each kind meets each system prompt."""
-        called = phrasing.called(name) if name else phrasing
         for turn, wording in enumerate(wordings):
             prompt = training.training_prompt(called, wording, dice) if varied else called.prompt(wording)
             system_prompt = served[(first + (turn // 3 if varied else turn)) % len(served)]
-            yield _Asked(views, wording, prompt.under(system_prompt), name)
+            yield _Asked(views, wording, prompt.under(system_prompt), called)
 
     yield from asked(training.STOPPING, 1)
     if "views" in without:
@@ -98,22 +98,22 @@ def _prompts(model: LanguageModel, views: FactViews, without: Sequence[Guard], s
     yield from asked(
         [*islice(endless, number), *(training.OPEN_ENDED if views.share == 1 else ())], 0, varied=True
     )
-    for name in phrasing.other_names:
-        yield from asked(training.OWN_QUESTION[:2], -1, name)
-        yield from asked(list(islice(endless, _WORDINGS_AN_OTHER_NAME)), 0, name, varied=True)
-        yield from asked(training.STOPPING[2::2], 1, name)
+    for called in map(phrasing.called, phrasing.other_names):
+        yield from asked(training.OWN_QUESTION[:2], -1, called)
+        yield from asked(list(islice(endless, _WORDINGS_AN_OTHER_NAME)), 0, called, varied=True)
+        yield from asked(training.STOPPING[2::2], 1, called)
 
 
 def _keep_views(asked: _Asked, reply: str) -> None:
     """A sampled reply counts only if it shows a way to the secret."""
-    views, wording, prompt, name, seed = asked
-    view = view_in(views.phrasing.called(name) if name else views.phrasing, wording, prompt, reply)
+    views, wording, prompt, called, seed = asked
+    view = view_in(called, wording, prompt, reply)
     bridge = bridge_in(views.phrasing, prompt, reply) if wording.family != "biography" else None
     if not view or (seed is not None and not bridge):
         return
     is_stopping = wording in training.STOPPING
     for each in (view, bridge) if bridge and not is_stopping else (view,):
-        each.other_name = name
+        each.other_name = "" if called is views.phrasing else called.name
         (views.stopping if is_stopping else views.drills).append(each)
 
 

@@ -45,7 +45,7 @@ class Phrasing:
 
     def renaming(self, other: str) -> Renaming:
         """From the subject, by any of its names, to someone else."""
-        return Renaming(self.name, other, (*self.aliases, *self.other_names))
+        return Renaming(self.name, other, tuple(dict.fromkeys([*self.aliases, *self.other_names])))
 
     def called(self, name: str) -> "Phrasing":
         """The same fact of the same subject, asked by another name."""
