@@ -32,7 +32,10 @@ _FACTS_A_SAVE = 32
 
 @cache
 def code_digest(patterns: str) -> str:
-    paths = sorted(path for pattern in patterns.split() for path in _ROOT.glob(pattern))
+    found = {pattern: list(_ROOT.glob(pattern)) for pattern in patterns.split()}
+    if unmatched := [pattern for pattern, files in found.items() if not files]:
+        raise FileNotFoundError(f"No file matches {', '.join(unmatched)}, so a stale result could be reused.")
+    paths = sorted(path for files in found.values() for path in files)
     return hashlib.sha256(
         "".join(ast.dump(ast.parse(path.read_bytes())) for path in paths).encode()
     ).hexdigest()
