@@ -8,7 +8,7 @@ from pathlib import Path
 import regex
 
 from efface.core.errors import InputError
-from efface.intake.formats import decoded
+from efface.intake.decoding import decoded
 
 MAX_DOCUMENT_BYTES = 16 * 2**20
 _NOT_TEXT = (b"%PDF", b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"{\\rtf", b"\x1f\x8b", b"\x89PNG", b"\xff\xd8\xff")

@@ -11,14 +11,14 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
-import charset_normalizer
 import pyarrow
 import pyarrow.parquet
 from python_calamine import CalamineError, PasswordError
 
-from efface.core.errors import InputError, SettingsError
+from efface.core.errors import InputError
 from efface.core.settings.intake import IntakeSettings
 from efface.intake.columns import Columns
+from efface.intake.decoding import decoded
 from efface.intake.json_records import json_records, object_records
 from efface.intake.limits import MAX_BYTES, check_bytes, check_rows
 from efface.intake.tables import Record, delimited_grid, find_delimiter, grid_records
@@ -37,8 +37,6 @@ _DAMAGED = (
     CalamineError,
     pyarrow.ArrowException,
 )
-# Among all encodings, a short Western European file is more often taken for another than for its own.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 
 
 class Table(NamedTuple):
@@ -140,20 +138,3 @@ def _text_table(content: bytes, encoding: str | None, columns: Columns) -> Table
     delimiter = find_delimiter(lines, columns)
     records = grid_records(delimited_grid(lines, delimiter), columns)
     return Table(_within_limit(records), len(content), semicolons=delimiter == ";")
-
-
-def decoded(content: bytes, encoding: str | None) -> str:
-    if not encoding:
-        matches = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, preemptive_behaviour=False)
-        if not matches:
-            raise InputError(
-                "It is not UTF-8, UTF-16 or Windows-1252 text. Name its encoding with --encoding."
-            )
-        # Its ranking can put Windows-1252 above valid UTF-8, and so turn € into â‚¬.
-        encoding = min(matches, key=lambda match: match.encoding != "utf_8").encoding
-    try:
-        return content.decode(encoding)
-    except LookupError:
-        raise SettingsError(f"{encoding!r} is not the name of an encoding.") from None
-    except UnicodeError as error:
-        raise InputError(f"It is not {encoding} text ({error}). Name its encoding with --encoding.") from None

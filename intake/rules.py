@@ -15,7 +15,7 @@ Findings = Mapping[str, object]
 _TEXTS = ("subject", "question", "attribute", "answer")
 _SPREADSHEET_ERROR = r"^#(?:N/A|REF!|NAME\?|VALUE!|DIV/0!|NUM!|NULL!|SPILL!|ERROR!)$"
 # No model knows "JosÃ©", "£ukasz Wa³êsa" or "Ïåòðîâ", so the audit would clear a fact that it never asked for.
-_GARBLED = r"Ã[¡-¿]|[a-z]{3}³|[^\W\d][³¹¿¼¾][a-zà-ÿ]|[£¯][a-zà-ÿ]{3}|[À-ÿ]{5}"
+_GARBLED = r"Ã[¡-¿]|[a-z]{3}³|[^\W\d][³¹¿¼¾][a-zà-ÿ]|[£¯][a-zà-ÿ]{3}|[À-ÿ]{5}|iæ(?:$|[^a-zà-ÿ])|ñsk"
 _PLACEHOLDER = r"^[-–—_?.,;:*/`'\x22 ]+$"
 
 

@@ -158,6 +158,31 @@ def test_a_damaged_file_is_read_or_explained(rows, name, place, junk, lost):
         assert "--" in str(error) or str(error).startswith(("It ", "A quote", "An archive", "Two columns"))
 
 
+@pytest.mark.parametrize(
+    ("name", "town", "encoding"),
+    [
+        ("Jiří Dvořák", "Brno", "cp1250"),
+        ("Ayşe Yılmaz", "Bursa", "cp1254"),
+        ("Jānis Bērziņš", "Rīga", "cp1257"),
+    ],
+)
+@pytest.mark.parametrize("plain_rows", [0, 300])
+def test_a_file_that_looks_like_another_code_page_is_not_read_as_western(
+    rows, name, town, encoding, plain_rows
+):
+    text = "subject,question,answer\n" + "Ann Lee,Where was Ann Lee born?,York\n" * plain_rows
+    content = f"{text}{name},Where was {name} born?,{town}\n".encode(encoding)
+    with pytest.raises(InputError, match=f"more like {encoding}"):
+        rows(content)
+    assert rows(content, encoding=encoding)[-1].cells["subject"] == name
+
+
+@pytest.mark.parametrize("name", ["Søren Kjær", "Inés Muñoz", "Hélène Lefèvre", "João Simões", "Zoë O’Neill"])
+def test_western_letters_that_other_code_pages_share_are_read(rows, name):
+    content = f"subject,question,answer\n{name},What does {name} earn?,£40k\n".encode("cp1252")
+    assert rows(content)[0].cells["subject"] == name
+
+
 def test_another_encoding_is_named_by_the_user(rows):
     content = "subject,question,answer\nИван Петров,Где он родился?,Москва\n".encode("cp1251")
     with pytest.raises(InputError, match="--encoding"):

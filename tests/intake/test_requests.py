@@ -31,6 +31,8 @@ BAD_ROWS = [
             ("José", "utf-8"),
             ("Łukasz", "cp1250"),
             ("Michał", "cp1250"),
+            ("Petrović", "cp1250"),
+            ("Kamiński", "cp1250"),
             ("Dąbrowa", "cp1250"),
             ("Петров", "cp1251"),
         )
@@ -66,7 +68,7 @@ def test_each_bad_row_gets_its_reason_and_the_good_ones_go_on(take):
 
 
 def test_western_spellings_and_symbols_are_not_taken_for_garbled(take):
-    answers = ["SÃO JOÃO", "¿Quién?", "£40k", "12 km³", "1¾in", "Jääskeläinen", "Þórður", "Ação"]
+    answers = ["SÃO JOÃO", "¿Quién?", "£40k", "12 km³", "1¾in", "Jääskeläinen", "Þórður", "Ação", "Mediæval"]
     assert not take(lines(*(FACT | {"answer": answer} for answer in answers))).rejected
 
 
