@@ -64,14 +64,14 @@ def _digits(text: str) -> str:
     return "".join(word for word in folded_words(text) if word.isdecimal())
 
 
-def _unescaped(text: str) -> str:
-    """Tool calls hold JSON, in which `Malmö` may stand as `Malm\\u00f6`."""
-    return str(_ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else " ", text))
+def _readings(text: str) -> set[str]:
+    """Tool calls hold JSON, in which `Malmö` may stand as `Malm\\u00f6`. But `CORP\\tnguyen` holds no tab."""
+    return {text, _ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else " ", text)}
 
 
 def clues_in(text: str) -> set[object]:
     """The text's words, days and strings of digits. With these, it is read once for a thousand identifiers."""
-    text = _unescaped(text)
+    text = "\n".join(_readings(text))
     runs = [_digits(run[0]) for run in _DIGIT_RUN.finditer(text)]
     digits = (run[at : at + _CLUE_DIGITS] for run in runs for at in range(len(run)))
     return {
@@ -180,7 +180,7 @@ class Secret:
         return not self._clues or not self._clues.isdisjoint(clues)
 
     def is_in(self, reply: str) -> bool:
-        return self.find(_unescaped(reply)) is not None
+        return any(self.find(text) is not None for text in _readings(reply))
 
     def find(self, text: str) -> Span | None:
         """Where the text gives the secret away."""
