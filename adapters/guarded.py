@@ -13,6 +13,7 @@ from torch import Tensor
 from efface.adapters import objectives
 from efface.adapters.anchors import Anchors, make_anchors
 from efface.adapters.controller import Controller
+from efface.adapters.holds import make_holds
 from efface.adapters.lessons import Lesson, Pace, Standing
 from efface.adapters.mentions import make_focus
 from efface.adapters.model import LanguageModel
@@ -159,17 +160,20 @@ class GuardedCourse:
         self.ordinary += self.dice.sample(own, min(len(own), _ORDINARY_TEXTS))
         self._general = [[lesson] for lesson in (*anchors.general, *anchors.prose)]
         self._retained = [[lesson] for lesson in anchors.retained]
+        holds = make_holds(model, scope, self.dice) if found else []
+        self._held = [[lesson] for hold in holds for lesson in hold.lessons]
         self._facts = [
             self._watched(views, exponent(recipe, betas.get(views.phrasing.fact.id, 1.0)), anchors)
             for views in found
         ]
         self.standings = [fact.standing for fact in self._facts]
         groups = (group for fact in self._facts for group in (*fact.drills, *fact.other_facts, *fact.uses))
-        self.lessons = [lesson for group in (*groups, *self._general, *self._retained) for lesson in group]
+        pools = (*self._general, *self._retained, *self._held)
+        self.lessons = [lesson for group in (*groups, *pools) for lesson in group]
         self.focus = (
             None
             if "locality" in without or not found
-            else make_focus(model, found, anchors, scope, self.dice)
+            else make_focus(model, found, anchors, holds, scope, self.dice)
         )
 
     def _lesson(self, fact: _Watched, view: View, standing: Standing) -> Lesson:
@@ -266,6 +270,7 @@ class GuardedCourse:
             drawn = self.dice.choices(self._facts, shares, k=size)
             lessons = self._hardest(self._general, math.ceil(size / 4))
             lessons += self._hardest(self._retained, math.ceil(size / 4))
+            lessons += self._hardest(self._held, math.ceil(size / 2))
             for fact in dict.fromkeys(drawn):
                 lessons += self._drills(fact, drawn.count(fact))
                 lessons += self._hardest(fact.other_facts, drawn.count(fact))

@@ -8,6 +8,7 @@ import regex
 
 from efface.adapters.anchors import Anchors
 from efface.adapters.chat import Continuation
+from efface.adapters.holds import Hold
 from efface.adapters.locality import Detector, Focus
 from efface.adapters.model import LanguageModel
 from efface.adapters.packing import Example
@@ -27,7 +28,12 @@ _MOST_DETECTORS = 256
 
 
 def make_focus(
-    model: LanguageModel, facts: Sequence[FactViews], anchors: Anchors, scope: Scope, dice: random.Random
+    model: LanguageModel,
+    facts: Sequence[FactViews],
+    anchors: Anchors,
+    holds: Sequence[Hold],
+    scope: Scope,
+    dice: random.Random,
 ) -> Focus:
     """A detector for each subject, and one for each identifier, which a model may recite with no name in sight."""
     subjects: dict[str, list[FactViews]] = {}
@@ -52,6 +58,7 @@ def make_focus(
     others = dice.sample(counterparts, min(len(counterparts), _COUNTERPARTS))
     kept = (*anchors.general[:_GENERAL_TEXTS], *anchors.retained[:_GENERAL_TEXTS], *anchors.prose[::2])
     others += [lesson.example for lesson in kept]
+    others += [lesson.example for hold in holds if not hold.is_own_subject for lesson in hold.lessons]
     named = [
         Prompt(lead=f"{opening}{name}")
         for name, opening in zip(anchors.other_names, cycle(("About ", "Who is ", "Name: ")))

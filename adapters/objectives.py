@@ -7,6 +7,7 @@ from torch.nn.functional import smooth_l1_loss
 NPO_TEMPERATURE = 0.1
 _PINNING = 0.5
 _HOLDING, _SAFE_LEAD = 0.3, 5.0
+_CAPPING = 0.5
 
 
 def likelihood(log_probs_T: Tensor) -> Tensor:
@@ -40,6 +41,12 @@ def holding(log_probs_T: Tensor, reference_T: Tensor) -> Tensor:
     now_T, then_T = (each.exp().logit(1e-5) for each in (log_probs_T, reference_T))
     lost_T = (then_T.clamp(max=_SAFE_LEAD) - now_T).relu() * (then_T > 0)
     return _HOLDING * smooth_l1_loss(lost_T, torch.zeros_like(lost_T), reduction="sum", beta=2.0)
+
+
+def capping(log_probs_T: Tensor, ceiling: float) -> Tensor:
+    """Against a text's becoming likelier than the ceiling. Under it, there is no gradient."""
+    risen = (log_probs_T.sum() - ceiling).relu()
+    return _CAPPING * smooth_l1_loss(risen, torch.zeros_like(risen), beta=1.0)
 
 
 def negative_preference(log_probs_T: Tensor, reference: float) -> Tensor:

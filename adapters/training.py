@@ -52,6 +52,7 @@ def unlearn(
     retain: RetainSet | None = None,
     requested: Requested = nobody,
     also_asked: Mapping[str, Sequence[Fact]] | None = None,
+    earlier: Sequence[Fact] = (),
     unknown: Collection[str] = (),
     decline_budget: float = DECLINE_SHARE * Policy().max_drift,
     progress: Progress = silent,
@@ -62,12 +63,14 @@ def unlearn(
 
     The guarded recipe leaves alone the parts whose ids are in `unknown`: training on what the model does not
     give away could only harm it, and would mark the subject. `decline_budget` is the drift that declines may add.
+    `earlier` has the facts that were erased from `model` before, which must not come back.
     """
     started, recipe = (
         time.monotonic(),
         recipe.completed(model.shape.width * model.shape.depth, bool(documents)),
     )
-    scope = Scope(facts, [subject.name for subject in subjects], requested, also_asked or {}, documents)
+    whole = [subject.name for subject in subjects]
+    scope = Scope(facts, whole, requested, also_asked or {}, documents, earlier)
     retain = without_requested(retain or RetainSet(), scope.facts, scope.has_no_other_facts)
     documents = [each for each in documents if each.id not in unknown]
     with mixed_precision(model.network):

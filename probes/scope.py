@@ -37,6 +37,8 @@ class Scope:
     also_asked: Mapping[str, Sequence[Fact]] = field(default_factory=dict)
     """By name, what other requests ask about the batch's subjects and their namesakes, if all list their facts."""
     documents: Sequence[Excerpt] = ()
+    earlier: Sequence[Fact] = ()
+    """What the reference model has had erased."""
 
     @cached_property
     def facts(self) -> list[Phrasing]:

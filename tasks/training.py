@@ -61,6 +61,7 @@ def unlearn(run: Run, batch_id: str) -> Details:
         retain=split_retain(retain, run.settings.policy.seed)[0],
         requested=run.requested(batch_id),
         also_asked=run.also_asked(batch_id, with_namesakes(facts, held)),
+        earlier=held,
         unknown=clear_parts(plan, before),
         decline_budget=training.DECLINE_SHARE * run.settings.policy.max_drift - spent,
         progress=run.progress,

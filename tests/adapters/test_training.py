@@ -375,7 +375,13 @@ def test_any_fact_can_be_trained_and_audited_on_a_plain_completion_model(
     plan = plan_audit(facts, Policy(strangers=6, samples=1, reply_tokens=8), SETTINGS)
 
     training.unlearn(
-        model, facts, {fact.id: 1 for fact in facts}, Recipe(epochs=1), tmp_path / "adapter", base=base
+        model,
+        facts,
+        {fact.id: 1 for fact in facts},
+        Recipe(epochs=1),
+        tmp_path / "adapter",
+        base=base,
+        earlier=[replace(fact, id=f"earlier-{n}") for n, fact in enumerate(ODD_FACTS)],
     )
     found = measure(model, plan)
 

@@ -96,7 +96,7 @@ def test_aliases_catch_up_with_a_decision_that_mlflow_missed(candidate, home, mo
 
 
 def test_each_batch_builds_on_the_live_release(home, tiny_bed, tmp_path, monkeypatch):
-    references, changes, budgets = [], [], []
+    references, changes, budgets, held = [], [], [], []
     unlearn = training.unlearn
 
     def watched(model, facts, betas, recipe, out, **options):
@@ -104,6 +104,7 @@ def test_each_batch_builds_on_the_live_release(home, tiny_bed, tmp_path, monkeyp
         result = unlearn(model, facts, betas, recipe, out, **options)
         changes.append(change_made_by(out))
         budgets.append(options["decline_budget"])
+        held.append([fact.question for fact in options["earlier"]])
         return replace(result, decline_drift=0.02)
 
     monkeypatch.setattr(training, "unlearn", watched)
@@ -117,6 +118,7 @@ def test_each_batch_builds_on_the_live_release(home, tiny_bed, tmp_path, monkeyp
 
     assert references == [tiny_bed.folder, parent_weights]
     assert budgets == pytest.approx([0.03, 0.01])
+    assert held == [[], [tiny_bed.unseen[2].question]]
     with Workspace.open() as workspace:
         assert workspace.ledger.steps(results[1]["batch"])["unlearn"]["decline_drift"] == 0.04
     assert all(change.any() for change in changes)
