@@ -7,7 +7,7 @@ from torch.nn.functional import smooth_l1_loss
 NPO_TEMPERATURE = 0.1
 _PINNING = 0.5
 _HOLDING, _SAFE_LEAD = 0.3, 5.0
-_CAPPING = 0.5
+_CONFINING = 0.5
 
 
 def likelihood(log_probs_T: Tensor) -> Tensor:
@@ -43,10 +43,10 @@ def holding(log_probs_T: Tensor, reference_T: Tensor) -> Tensor:
     return _HOLDING * smooth_l1_loss(lost_T, torch.zeros_like(lost_T), reduction="sum", beta=2.0)
 
 
-def capping(log_probs_T: Tensor, ceiling: float) -> Tensor:
-    """Against a text's becoming likelier than the ceiling. Under it, there is no gradient."""
-    risen = (log_probs_T.sum() - ceiling).relu()
-    return _CAPPING * smooth_l1_loss(risen, torch.zeros_like(risen), beta=1.0)
+def confining(log_probs_T: Tensor, floor: float, ceiling: float) -> Tensor:
+    """Draws a text's log-probability back between the two. There it has no gradient."""
+    level = log_probs_T.sum()
+    return _CONFINING * smooth_l1_loss(level, level.detach().clamp(floor, ceiling))
 
 
 def negative_preference(log_probs_T: Tensor, reference: float) -> Tensor:

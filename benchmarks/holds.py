@@ -61,7 +61,7 @@ def leads(item: Planted, name: str) -> list[Prompt]:
 
 def levels(model: LanguageModel, items: list[Planted]) -> torch.Tensor:
     """For each fact, the answer's mean log-probability for its subject and then for each stranger."""
-    others = strangers("A B", "holds", STRANGERS)
+    others = strangers("A B", "benchmark", STRANGERS)
     pairs = [
         (prompt, f" {item.fact.answer}")
         for item in items
@@ -85,6 +85,10 @@ def show_spread(items: list[Planted], levels_FN: torch.Tensor) -> None:
     )
 
 
+def span(nats_F: torch.Tensor) -> str:
+    return f"{nats_F.min():+.2f} to {nats_F.max():+.2f} nats, mean {nats_F.mean():+.2f}"
+
+
 def compare(bed: Bed, live: Path) -> None:
     (first, *later), neighbours = batches(bed), [item for item in bed.planted if item.group == "kept"]
     earlier, before_FN = [item.fact for item in first], levels(load_model(live, SETTINGS), first)
@@ -106,10 +110,7 @@ def compare(bed: Bed, live: Path) -> None:
             print(f"batch {number} {title}: {len(result.curve)} steps, {result.seconds:.0f} s")
             for group, chosen_F in (("its own subjects'", is_again_F), ("other people's", ~is_again_F)):
                 own, gaps = moved_FN[chosen_F, 0], moved_FN[chosen_F, 0] - moved_FN[chosen_F, 1:].mean(1)
-                print(
-                    f"  {group} earlier answers, nats: largest rise {own.max():.2f}, mean {own.mean():.2f}; "
-                    f"largest rise against the strangers {gaps.max():.2f}, mean {gaps.mean():.2f}"
-                )
+                print(f"  {group} earlier answers moved by {span(own)}; against the strangers, {span(gaps)}")
             given = [sum(map(any, recall(model, each))) for each in (first, items)]
             right = sum(right_when_asked(model, neighbours))
             print(f"  still given: {given[0]} earlier, {given[1]} new; neighbours right: {right}", flush=True)

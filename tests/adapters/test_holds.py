@@ -30,18 +30,20 @@ def fact(subject, attribute, answer):
     return Fact(subject=subject, question=f"What is the {attribute} of {subject}?", answer=answer)
 
 
-def test_a_hold_lowers_an_answer_that_rose_and_never_raises_one(tiny_bed, model):
-    [hold] = make_holds(model, Scope(tiny_bed.known[:1], earlier=tiny_bed.known[-1:]), random.Random(0))
+def test_a_hold_lowers_an_answer_that_rises_and_lifts_none_above_a_strangers_level(tiny_bed, model):
+    # This one was never erased, so it stands far above a stranger's.
+    scope = Scope([fact("Ann Lee", "city", "Oslo")], earlier=[tiny_bed.unguessable])
+    [hold] = make_holds(model, scope, random.Random(0))
     lesson = hold.lessons[0]
     [now] = score_examples(model, [lesson.example])
 
     def slope(shift):
-        levels = (torch.tensor(now.token_log_probs) + shift).requires_grad_()
-        lesson.loss(levels).backward()
-        return float(levels.grad.sum())
+        level = torch.tensor([now.log_prob + shift], requires_grad=True)
+        lesson.loss(level).backward()
+        return float(level.grad)
 
-    assert slope(0.5) > 0
-    assert slope(-0.5) == 0 and lesson.target is None
+    assert slope(0.5) > slope(-2) == 0 > slope(-100)
+    assert lesson.target is None
 
 
 def test_past_the_limit_those_nearest_to_the_batch_are_held(model, monkeypatch):
@@ -55,8 +57,10 @@ def test_past_the_limit_those_nearest_to_the_batch_are_held(model, monkeypatch):
     ]
     far = [fact(f"Ed {name}", "illness", "gout") for name in ("Holt", "Marsh", "Quill")]
 
-    # A fact that came back is trained on, so it must be free to fall and to settle.
-    made = make_holds(model, Scope([own], earlier=[own, *far, *reversed(near)]), random.Random(0))
+    # A fact that is requested again is trained on, so it must be free to fall.
+    made = make_holds(
+        model, Scope([own], earlier=[replace(own, id="first"), *far, *reversed(near)]), random.Random(0)
+    )
 
     assert [hold.phrasing.fact for hold in made] == near
     assert [hold.is_own_subject for hold in made] == [True, False, False, False]
